@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use super::output;
+use crate::Result;
+use crate::checkpoint::{Checkpoint, Prediction};
+use crate::data::{CsvText, Reading, Table};
+use crate::study::Compute;
+use crate::tensor::{Device, JobSize};
+
+const ADDED: [&str; 4] = ["prediction", "lower", "upper", "note"];
+
+/// Print a table as CSV, with a saved model's prediction beside each row
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  subgrade predict cbr.safetensors new-soils.csv > predicted.csv"
+)]
+pub struct Arguments {
+    /// A file that `train` or `run` saved
+    model: PathBuf,
+    /// A file, `-` for standard input, or a built-in table; columns are matched by name
+    data: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    compute: Compute,
+}
+
+fn csv(table: &Table, predictions: Vec<Prediction>) -> Vec<u8> {
+    // An input that has one of our names gives way, so that no two columns are named alike.
+    let rename = |name: &String| {
+        let mut free = name.clone();
+        while ADDED.contains(&free.as_str()) || (free != *name && table.headers.contains(&free)) {
+            free.insert_str(0, "input_");
+        }
+        free
+    };
+    let mut text = CsvText::new(table.headers.iter().map(rename).chain(ADDED.map(String::from)));
+    for (row, Prediction { prediction, lower, upper, note }) in predictions.into_iter().enumerate()
+    {
+        let numbers = [Some(prediction), lower, upper]
+            .map(|number| number.map(|number| number.to_string()).unwrap_or_default());
+        let cells = (0..table.headers.len()).map(|column| table.cell(row, column));
+        text.row(cells.chain(numbers.iter().map(String::as_str)).chain([note.as_str()]));
+    }
+    text.into_bytes()
+}
+
+impl Arguments {
+    pub fn run(self, json: bool) -> Result<()> {
+        let checkpoint = Checkpoint::load(&self.model)?;
+        let table = Table::open(&self.data, &self.reading)?;
+        table.notices.iter().for_each(|notice| output::remark("note", notice));
+        if checkpoint.origin.synthetic {
+            output::remark(
+                "note",
+                "this model learned from a synthetic table, and says nothing of real specimens",
+            );
+        }
+        // `auto` stays on the CPU: one pass over the rows is over before a GPU has started.
+        let device = Device::open(self.compute.device.unwrap_or_default(), JobSize::default())?;
+        if let Some(notice) = checkpoint.model.kind.fallback_notice(&device) {
+            output::remark("note", &notice);
+        }
+        let predictions = self.compute.install(|| checkpoint.predict(&table, &device))?;
+        if json {
+            output::print_json(
+                &serde_json::json!({ "target": checkpoint.schema.target, "predictions": predictions }),
+            )
+        } else {
+            output::print(csv(&table, predictions))
+        }
+    }
+}

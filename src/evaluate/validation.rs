@@ -1,0 +1,83 @@
+//! Cross-validation of one model.
+
+use std::sync::Arc;
+
+use super::Metrics;
+use crate::data::Dataset;
+use crate::data::split::Fold;
+use crate::models::{Fitted, Observer, Recipe, fold_members, out_of_fold};
+use crate::numeric::random::Seed;
+use crate::tensor::Device;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Validation {
+    pub folds: Vec<Fold>,
+    /// Per fold, of its test rows.
+    pub predictions: Vec<Result<Vec<f64>>>,
+}
+
+/// Fits every fold as one cohort.
+pub fn cross_validate(
+    data: &Dataset,
+    recipe: &Recipe,
+    folds: &[Fold],
+    seed: Seed,
+    device: &Device,
+    observer: &Arc<dyn Observer>,
+) -> Result<Validation> {
+    let fits =
+        recipe.kind.fit(data, &fold_members(folds, &recipe.params, seed), device, observer)?;
+    Validation::new(data, recipe, folds, &fits, device)
+}
+
+impl Validation {
+    /// From a fit per fold.
+    pub fn new(
+        data: &Dataset,
+        recipe: &Recipe,
+        folds: &[Fold],
+        fits: &[Result<Fitted>],
+        device: &Device,
+    ) -> Result<Self> {
+        // Every member would refuse alike, so this is the caller's fault and not one fold's.
+        if let Some(refusal) =
+            fits.iter().find_map(|fit| fit.as_ref().err().filter(|failure| failure.is_bad_input()))
+        {
+            return Err(refusal.clone());
+        }
+        Ok(Self {
+            folds: folds.into(),
+            predictions: out_of_fold(recipe.kind, fits, folds, &data.inputs, device)?,
+        })
+    }
+
+    /// The folds that were fitted, with their predictions.
+    pub fn fitted(&self) -> impl Iterator<Item = (&Fold, &[f64])> {
+        self.folds
+            .iter()
+            .zip(&self.predictions)
+            .filter_map(|(fold, own)| Some((fold, own.as_deref().ok()?)))
+    }
+
+    /// The score over all out-of-fold predictions. A failed fold leaves none, since a score
+    /// without the folds that broke a model would flatter it.
+    pub fn pooled(&self, data: &Dataset) -> Result<Metrics> {
+        let mut failures = self
+            .folds
+            .iter()
+            .zip(&self.predictions)
+            .filter_map(|(fold, own)| Some((fold, own.as_ref().err()?)));
+        if let Some((fold, cause)) = failures.next() {
+            let (count, all) = (1 + failures.count(), self.folds.len());
+            return Err(Error::Failed(format!(
+                "{count} of {all} folds failed; in fold {}, {cause}",
+                fold.label
+            )));
+        }
+        let observed: Vec<f64> =
+            self.fitted().flat_map(|(fold, _)| data.target.at(&fold.test)).collect();
+        let predicted: Vec<f64> = self.fitted().flat_map(|(_, own)| own).copied().collect();
+        Ok(Metrics::new(&observed, &predicted))
+    }
+}

@@ -1,0 +1,59 @@
+//! Dense least squares.
+
+use super::stats::dot;
+
+/// A column is dependent when less than this share of its length is new.
+const RANK_TOLERANCE: f64 = 1e-7;
+
+/// Minimises `|columns · x - target|` by modified Gram-Schmidt.
+///
+/// A column that earlier ones already span gets the coefficient 0, as in R's `lm`.
+pub fn least_squares(columns: Vec<Vec<f64>>, mut target: Vec<f64>) -> Vec<f64> {
+    let mut coefficients = vec![0.0; columns.len()];
+    let mut basis: Vec<Vec<f64>> = Vec::new();
+    let mut triangle = Vec::new();
+    for (index, mut column) in columns.into_iter().enumerate() {
+        let before = dot(&column, &column).sqrt();
+        let overlaps = project_out(&basis, &mut column);
+        let length = dot(&column, &column).sqrt();
+        if length > RANK_TOLERANCE * before {
+            column.iter_mut().for_each(|value| *value /= length);
+            basis.push(column);
+            triangle.push((index, overlaps, length));
+        }
+    }
+    let mut remaining = project_out(&basis, &mut target);
+    for (position, (index, overlaps, length)) in triangle.into_iter().enumerate().rev() {
+        coefficients[index] = remaining[position] / length;
+        for (rest, overlap) in remaining.iter_mut().zip(overlaps) {
+            *rest -= overlap * coefficients[index];
+        }
+    }
+    coefficients
+}
+
+/// Removes from `vector` its part along each orthonormal vector, and returns those parts.
+fn project_out(basis: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
+    let remove = |direction: &Vec<f64>| {
+        let overlap = dot(direction, vector);
+        vector.iter_mut().zip(direction).for_each(|(value, along)| *value -= overlap * along);
+        overlap
+    };
+    basis.iter().map(remove).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dependent_column_gets_zero_and_the_rest_fit_exactly() {
+        let a = vec![1.0, 2.0, 4.0, 8.0, 3.0];
+        let b = vec![1.0, 0.0, 5.0, 2.0, 7.0];
+        let combine = |p: f64, q: f64| a.iter().zip(&b).map(|(a, b)| p * a + q * b).collect();
+        let found =
+            least_squares(vec![a.clone(), b.clone(), combine(1.0, -1.0)], combine(2.0, 3.0));
+        assert!((found[0] - 2.0).abs() < 1e-12 && (found[1] - 3.0).abs() < 1e-12, "{found:?}");
+        assert_eq!(found[2], 0.0);
+    }
+}

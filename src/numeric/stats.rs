@@ -1,0 +1,41 @@
+//! Summaries of a sample.
+
+/// NaN for no values. Summed around the first value, so that a constant is its own mean.
+pub fn mean(values: &[f64]) -> f64 {
+    let Some(&origin) = values.first() else { return f64::NAN };
+    origin + values.iter().map(|value| value - origin).sum::<f64>() / values.len() as f64
+}
+
+/// The population variance.
+pub fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    values.iter().map(|value| (value - centre) * (value - centre)).sum::<f64>()
+        / values.len() as f64
+}
+
+/// The values that are not missing, in ascending order.
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut present: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
+    present.sort_unstable_by(f64::total_cmp);
+    present
+}
+
+/// The quantile of sorted values with linear interpolation, as NumPy's default. NaN for none.
+pub fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let Some(last) = sorted.len().checked_sub(1) else { return f64::NAN };
+    let position = share * last as f64;
+    let below = position as usize;
+    sorted[below] + (sorted[(below + 1).min(last)] - sorted[below]) * (position - below as f64)
+}
+
+/// A dot product in a fixed order that a compiler can vectorise.
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let ((left, left_tail), (right, right_tail)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..8 {
+            sums[lane] += left[lane] * right[lane];
+        }
+    }
+    sums.iter().sum::<f64>() + left_tail.iter().zip(right_tail).map(|(a, b)| a * b).sum::<f64>()
+}
