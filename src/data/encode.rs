@@ -34,12 +34,6 @@ enum Coding {
     Category { levels: Vec<(Option<usize>, f64)> },
 }
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-static RAMP: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| knob("RAMP", 1.0));
-static CLIP: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| knob("CLIP", 9.0));
-
 fn level(value: f64) -> Option<usize> {
     (!value.is_nan()).then_some(value as usize)
 }
@@ -90,9 +84,9 @@ impl Coding {
             Self::Number { median, centre, scale, knots, flagged } => {
                 let known = if value.is_nan() { *median } else { value };
                 let score = ((known - centre) * scale).clamp(-1e100, 1e100);
-                put(if bounded { score / (1.0 + score * score / *CLIP).sqrt() } else { score });
+                put(if bounded { score / (1.0 + score * score / 9.0).sqrt() } else { score });
                 for pair in knots.windows(2) {
-                    put((((known - pair[0]) / (pair[1] - pair[0])).clamp(0.0, 1.0) - 0.5) * *RAMP);
+                    put(((known - pair[0]) / (pair[1] - pair[0])).clamp(0.0, 1.0) - 0.5);
                 }
                 if *flagged {
                     put(f64::from(value.is_nan()));

@@ -47,25 +47,25 @@ impl Architecture for Ann {
         version: 1,
         paths: neural::PATHS,
         hyperparameters: &[
-            neural::HIDDEN.or("64"),
+            neural::HIDDEN,
             neural::LAYERS.or("2"),
             Hyperparameter::new(
                 "activation",
-                "silu",
+                "relu",
                 Domain::Choice(&["relu", "tanh", "silu"]),
                 "The function after each hidden layer",
             ),
-            Hyperparameter { name: "embedding", ..neural::PIECES }.or("4"),
-            neural::EPOCHS.or("200"),
+            Hyperparameter { name: "embedding", ..neural::PIECES },
+            neural::EPOCHS,
             neural::BATCH_SIZE,
-            neural::LEARNING_RATE.or("0.01"),
+            neural::LEARNING_RATE,
             neural::SCHEDULE,
             neural::BETA2,
-            neural::WEIGHT_DECAY.or("0.05"),
+            neural::WEIGHT_DECAY,
             neural::DROPOUT,
             neural::PATIENCE,
             neural::VALIDATION,
-            neural::ENSEMBLE.or("4"),
+            neural::ENSEMBLE,
         ],
     };
 
@@ -91,7 +91,7 @@ impl Architecture for Ann {
 
     fn initialise(start: &mut Start) {
         for matrix in &start.network.matrices {
-            start.uniform_by_fan_in(matrix, neural::knob("GAIN", 1.0));
+            start.uniform_by_fan_in(matrix);
         }
     }
 }

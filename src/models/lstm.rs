@@ -72,14 +72,14 @@ impl Architecture for Lstm {
         paths: neural::PATHS,
         hyperparameters: &[
             neural::HIDDEN.or("16"),
-            neural::LAYERS.or("1"),
+            neural::LAYERS,
             Hyperparameter::new(
                 "embedding",
                 "8",
                 Domain::Count(0, 256),
                 "Width of the learned token per feature; 0 feeds the plain scalar, and a step per level of a category",
             ),
-            neural::PIECES.or("4"),
+            neural::PIECES,
             Hyperparameter::new(
                 "order",
                 "",
@@ -91,11 +91,11 @@ impl Architecture for Lstm {
             neural::LEARNING_RATE.or("0.02"),
             neural::SCHEDULE,
             neural::BETA2,
-            neural::WEIGHT_DECAY.or("0.05"),
+            neural::WEIGHT_DECAY,
             neural::DROPOUT,
             neural::PATIENCE,
             neural::VALIDATION,
-            neural::ENSEMBLE.or("4"),
+            neural::ENSEMBLE,
         ],
     };
 
@@ -136,17 +136,11 @@ impl Architecture for Lstm {
 
     fn initialise(start: &mut Start) {
         for matrix in &start.network.matrices {
-            let gain = if matrix.name.starts_with("cell") {
-                neural::knob("GAIN", 1.0)
-            } else {
-                neural::knob("EGAIN", 1.0)
-            };
-            start.uniform_by_fan_in(matrix, gain);
+            start.uniform_by_fan_in(matrix);
             if matrix.name.starts_with("cell") {
                 // Forget gates start open, so that the first features reach the head.
                 let hidden = matrix.columns / 4;
-                start.weights[matrix.at(0, hidden)..][..hidden]
-                    .fill(neural::knob("FORGET", 2.0) as f32);
+                start.weights[matrix.at(0, hidden)..][..hidden].fill(3.0);
             }
         }
     }

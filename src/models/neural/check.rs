@@ -36,17 +36,17 @@ pub fn compare(device: &Device, reference: &Device) -> Result<Vec<Finding>> {
     let ann = [
         ("hidden=17 layers=3 activation=silu dropout=0.2 embedding=0", 5, 45),
         ("hidden=1 layers=1 activation=tanh batch_size=1 embedding=0", 1, 3),
-        ("hidden=40 layers=2 activation=relu batch_size=100 embedding=3", 9, 70),
+        ("hidden=40 layers=2 activation=relu batch_size=100 embedding=3 dropout=0", 9, 70),
     ];
     let lstm = [
         ("hidden=7 layers=2 embedding=3 pieces=2 dropout=0.3", 4, 45),
-        ("hidden=1 layers=1 embedding=0 batch_size=5", 1, 9),
+        ("hidden=1 layers=1 embedding=0 batch_size=5 dropout=0", 1, 9),
         ("hidden=19 layers=3 embedding=0 batch_size=100 dropout=0.1", 3, 70),
     ];
     let soft_gbdt = [
         ("trees=5 depth=3 dropout=0.25", 6, 45),
         ("trees=1 depth=1 batch_size=7", 1, 13),
-        ("trees=18 depth=5 batch_size=100", 11, 70),
+        ("trees=18 depth=5 batch_size=100 dropout=0 embedding=0", 11, 70),
     ];
     let findings = [
         compare_cohort::<Ann>(device, reference, &ann)?,
@@ -84,7 +84,7 @@ fn trainee<A: Architecture>(&(settings, columns, rows): &Case) -> Result<Trainee
         stream,
         weights: vec![0.0; network.size()],
     };
-    network.matrices.iter().for_each(|matrix| start.uniform_by_fan_in(matrix, 1.0));
+    network.matrices.iter().for_each(|matrix| start.uniform_by_fan_in(matrix));
     let settings = Settings {
         batch_size: params.count("batch_size"),
         dropout: params.real("dropout") as f32,

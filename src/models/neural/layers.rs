@@ -58,10 +58,10 @@ pub struct Start<'a> {
 }
 
 impl Start<'_> {
-    /// Uniform within `±gain / √inputs`.
-    pub fn uniform_by_fan_in(&mut self, matrix: &Matrix, gain: f64) {
+    /// Uniform within `±1 / √inputs`.
+    pub fn uniform_by_fan_in(&mut self, matrix: &Matrix) {
         let inputs = if matrix.rows == 1 { matrix.columns } else { matrix.rows } - 1;
-        let bound = gain / (inputs as f64).sqrt();
+        let bound = 1.0 / (inputs as f64).sqrt();
         for row in 0..matrix.rows {
             for weight in &mut self.weights[matrix.at(row, 0)..][..matrix.columns] {
                 *weight = self.stream.between(-bound, bound) as f32;

@@ -20,10 +20,6 @@ use crate::data::{Encoder, Encoding, Inputs};
 use crate::tensor::{Device, Network, Path};
 use ensemble::Ensemble;
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 pub const PATHS: &[Path] = &[Path::Cpu, Path::Gpu, Path::Ndarray];
 
 pub const HIDDEN: Hyperparameter =
@@ -32,7 +28,7 @@ pub const LAYERS: Hyperparameter =
     Hyperparameter::new("layers", "1", Domain::Count(1, 64), "Hidden layers");
 pub const PIECES: Hyperparameter = Hyperparameter::new(
     "pieces",
-    "0",
+    "8",
     Domain::Count(0, 64),
     "Ramps between quantiles that join each number; 0 gives the plain scalar",
 );
@@ -66,13 +62,13 @@ pub const BETA2: Hyperparameter = Hyperparameter::new(
 );
 pub const WEIGHT_DECAY: Hyperparameter = Hyperparameter::new(
     "weight_decay",
-    "0",
+    "0.05",
     Domain::Real(0.0, 100.0),
     "AdamW's decoupled decay, on biases too",
 );
 pub const DROPOUT: Hyperparameter = Hyperparameter::new(
     "dropout",
-    "0",
+    "0.1",
     Domain::Real(0.0, 0.95),
     "Share of hidden units, or of trees, dropped per row",
 );
@@ -90,7 +86,7 @@ pub const VALIDATION: Hyperparameter = Hyperparameter::new(
 );
 pub const ENSEMBLE: Hyperparameter = Hyperparameter::new(
     "ensemble",
-    "1",
+    "4",
     Domain::Count(1, 1024),
     "Networks with different seeds, averaged",
 );

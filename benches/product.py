@@ -1,0 +1,54 @@
+"""Running the subgrade binary from a benchmark."""
+
+import argparse
+import csv
+import json
+import math
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Outcome:
+    report: dict[str, Any]
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    target = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parent.parent / "target"))
+    arguments.add_argument("--binary", type=Path, default=target / "release" / "subgrade")
+    return arguments
+
+
+def run(binary: Path, *arguments: object) -> Outcome:
+    """Runs one command with --json, and measures the whole process."""
+    command = [str(part) for part in (binary, *arguments, "--json")]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(command, stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()}{out.read()}")
+        return Outcome(json.load(out), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def settings(model: str, values: Mapping[str, object]) -> list[str]:
+    return [f"--set={model}.{key}={value}" for key, value in values.items()]
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    return math.exp(sum(map(math.log, values)) / len(values))
