@@ -45,7 +45,8 @@ def main() -> None:
             each = " ".join(f"{one:.2f}" for one in ratios)
             print(f"{model:16} / {peer:19} {ratio:.3f} (goal {goal})  per table {each}")
         first = next(iter(seconds))
-        print(f"{'':16}   CPU-seconds: {seconds[first]:.2f} on {first}, {sum(seconds.values()):.1f} in all")
+        total = sum(seconds.values())
+        print(f"{'':16}   CPU-seconds: {seconds[first]:.2f} on {first}, {total:.1f} in all")
     raise SystemExit("a goal was missed" if missed else 0)
 
 

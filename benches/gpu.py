@@ -62,10 +62,14 @@ def main() -> None:
     options = parser.parse_args()
     budget = Budget(options.minutes)
     subprocess.run([options.binary, "devices", "--device", options.device], check=True)
-    listing = product.run(options.binary, "devices", "--device", options.device, "--no-check").report
+    listing = product.run(
+        options.binary, "devices", "--device", options.device, "--no-check"
+    ).report
     cuda = torch.cuda.is_available()
     torch_device = "cuda" if cuda else "cpu"
-    torch_name = f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if cuda else 'the CPU'}"
+    torch_name = (
+        f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if cuda else 'the CPU'}"
+    )
     print(torch_name)
 
     records: list[dict[str, object]] = []
@@ -89,21 +93,38 @@ def main() -> None:
             print(f"{case.model}: start-up {start_up[case.model]:.2f} s", flush=True)
 
         columns = ["gpu", "cpu", "stacked", "by fold"]
-        print(f"{'model':10}{'members':>8}", *(f"{name:>10}" for name in columns), "  times faster than each")
+        print(
+            f"{'model':10}{'members':>8}",
+            *(f"{name:>10}" for name in columns),
+            "  times faster than each",
+        )
         for members in options.members:
             for case in (replace(case, repeats=max(1, members // peer.FOLDS)) for case in cases):
-                cold, ten = budget.measure("gpu", ours(options.device), case), ten_by_fold[case.model]
+                cold, ten = (
+                    budget.measure("gpu", ours(options.device), case),
+                    ten_by_fold[case.model],
+                )
                 gpu = cold - start_up[case.model] if cold and cold > start_up[case.model] else None
-                others = [budget.measure("cpu", ours("cpu"), case), budget.measure("stacked", stacked, case)]
+                others = [
+                    budget.measure("cpu", ours("cpu"), case),
+                    budget.measure("stacked", stacked, case),
+                ]
                 others.append(ten and ten * case.repeats)
                 ratios = [other / gpu if other and gpu else None for other in others]
                 seconds = dict(zip(columns, [gpu, *others], strict=True))
-                cells = [*(show(one, 3) for one in seconds.values()), *(show(one, 2) for one in ratios)]
+                cells = [
+                    *(show(one, 3) for one in seconds.values()),
+                    *(show(one, 2) for one in ratios),
+                ]
                 print(f"{case.model:10}{case.repeats * peer.FOLDS:8}", *cells, flush=True)
-                records.append({"model": case.model, "members": case.repeats * peer.FOLDS, **seconds})
+                records.append(
+                    {"model": case.model, "members": case.repeats * peer.FOLDS, **seconds}
+                )
                 if options.out:
                     heading = {"adapter": listing["devices"][0]["name"], "peer": torch_name}
-                    options.out.write_text(json.dumps({**heading, "start_up": start_up, "seconds": records}, indent=1))
+                    options.out.write_text(
+                        json.dumps({**heading, "start_up": start_up, "seconds": records}, indent=1)
+                    )
     if not any(record["gpu"] for record in records):
         raise SystemExit("nothing was timed on the GPU")
 

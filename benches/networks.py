@@ -51,25 +51,44 @@ def main() -> None:
     torch.set_flush_denormal(True)
     machine = ["--device", "cpu", "--threads", options.threads]
 
-    print(f"PyTorch {torch.__version__}, {options.threads} threads; seconds, then RMSE in the same order")
-    print(f"{'model':10}{'rows':>6}{'width':>6}{'subgrade':>10}{'by fold':>9}{'stacked':>9}{'ratio':>7}")
+    print(
+        f"PyTorch {torch.__version__}, {options.threads} threads; seconds, then each one's RMSE"
+    )
+    print(
+        "model       rows width  subgrade  by fold  stacked  ratio"
+    )
     ratios: dict[str, list[float]] = {model: [] for model in options.models}
     with tempfile.TemporaryDirectory() as folder:
         tables = {rows: write_table(Path(folder), rows) for rows in options.rows}
         for model, rows, width in itertools.product(options.models, options.rows, options.widths):
-            case = Case(model, rows, width, math.ceil(options.steps / math.ceil(0.9 * rows / peer.BATCH)))
-            results = [min(ours(options.binary, tables[rows], case, *machine) for _ in range(options.rounds))]
+            case = Case(
+                model, rows, width, math.ceil(options.steps / math.ceil(0.9 * rows / peer.BATCH))
+            )
+            results = [
+                min(
+                    ours(options.binary, tables[rows], case, *machine)
+                    for _ in range(options.rounds)
+                )
+            ]
             for stacked in (False, True):
                 peer.cross_validate(replace(case, rows=100, epochs=1), stacked)
-                results.append(min(peer.cross_validate(case, stacked) for _ in range(options.rounds)))
+                results.append(
+                    min(peer.cross_validate(case, stacked) for _ in range(options.rounds))
+                )
             (own, by_fold, together), scores = zip(*results, strict=True)
             ratios[model].append(min(by_fold, together) / own)
             times = f"{own:10.4f}{by_fold:9.3f}{together:9.3f}{ratios[model][-1]:7.1f}"
-            print(f"{model:10}{rows:6}{width:6}{times}  ", *(f"{score:.2f}" for score in scores), flush=True)
+            print(
+                f"{model:10}{rows:6}{width:6}{times}  ",
+                *(f"{score:.2f}" for score in scores),
+                flush=True,
+            )
     everything = [ratio for own in ratios.values() for ratio in own]
     for name, some in (*ratios.items(), ("all", everything)):
         print(f"{name}: geometric mean {product.geometric_mean(some):.1f}, worst {min(some):.1f}")
-    if not options.smoke and (product.geometric_mean(everything) < MEAN_GOAL or min(everything) < WORST_GOAL):
+    if not options.smoke and (
+        product.geometric_mean(everything) < MEAN_GOAL or min(everything) < WORST_GOAL
+    ):
         raise SystemExit(f"the goals are a mean of {MEAN_GOAL} and a worst of {WORST_GOAL}")
 
 

@@ -96,7 +96,7 @@ class StackedLstm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         h = c = x.new_zeros(*x.shape[:-1], self.width)
-        for token in x.split(1, -1):
+        for token in torch.split(x, 1, -1):
             gates, g = self.cell(torch.cat([token, h], -1)).split(3 * self.width, -1)
             i, f, o = gates.sigmoid().chunk(3, -1)
             c = torch.addcmul(f * c, i, g.tanh())

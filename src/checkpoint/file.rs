@@ -176,12 +176,16 @@ mod tests {
         };
         let mut arrays = Vec::new();
         flatten(&nested, "model", &mut arrays);
-        let view = |(name, array): (String, _)| {
-            let &Array { values: Values::U32(values), .. } = &array else { unreachable!() };
-            (name, TensorView::new(Dtype::U32, vec![1], bytemuck::cast_slice(values)).unwrap())
-        };
+        let mut tensors = Tensors::new();
+        for (name, array) in arrays {
+            let Values::U32(values) = &array.values else { unreachable!() };
+            tensors.insert(
+                name,
+                TensorView::new(Dtype::U32, vec![1], bytemuck::cast_slice(values)).unwrap(),
+            );
+        }
         let mut read: State = serde_json::from_value(serde_json::json!(nested)).unwrap();
-        fill(&mut read, "model", &arrays.into_iter().map(view).collect()).unwrap();
+        fill(&mut read, "model", &tensors).unwrap();
         assert_eq!(read, nested);
     }
 }

@@ -86,7 +86,7 @@ impl Architecture for Lstm {
                 Domain::Columns,
                 "Inputs to read first; the rest follow in the order of --features",
             ),
-            neural::EPOCHS.or("150"),
+            neural::EPOCHS.or("120"),
             neural::BATCH_SIZE,
             neural::LEARNING_RATE.or("0.02"),
             neural::SCHEDULE,
@@ -140,7 +140,7 @@ impl Architecture for Lstm {
             if matrix.name.starts_with("cell") {
                 // Forget gates start open, so that the first features reach the head.
                 let hidden = matrix.columns / 4;
-                start.weights[matrix.at(0, hidden)..][..hidden].fill(3.0);
+                start.weights[matrix.at(0, hidden)..][..hidden].fill(1.0);
             }
         }
     }

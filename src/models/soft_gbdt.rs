@@ -64,7 +64,7 @@ impl Architecture for SoftGbdt {
             Hyperparameter { name: "embedding", ..neural::PIECES },
             neural::EPOCHS,
             neural::BATCH_SIZE,
-            neural::LEARNING_RATE.or("0.02"),
+            neural::LEARNING_RATE,
             neural::SCHEDULE,
             neural::BETA2,
             neural::WEIGHT_DECAY,

@@ -15,7 +15,7 @@ pub struct Seed(pub u64);
 impl Seed {
     /// The `index`th child for a purpose, such as `("fold", 3)`.
     pub fn child(self, purpose: &str, index: usize) -> Self {
-        let absorb = |state: u64, word: u64| scramble(state.wrapping_add(GOLDEN) ^ word);
+        let absorb = |state: u64, word: u64| scramble(scramble(state.wrapping_add(GOLDEN)) ^ word);
         Self(absorb(purpose.bytes().map(u64::from).fold(self.0, absorb), index as u64))
     }
 

@@ -78,7 +78,7 @@ impl<'a> Job<'a> {
 
     /// Decides the device once, for that many fits of each model.
     pub fn device(&self, fits: usize) -> Result<Device> {
-        let members = self.recipes.iter().map(|recipe| recipe.gpu_members(fits)).sum();
+        let members = self.recipes.iter().map(|recipe| recipe.gpu_members(fits)).max().unwrap_or(0);
         let device = Device::open(
             self.options.compute.device.unwrap_or_default(),
             JobSize { members, rows: self.data.rows() },

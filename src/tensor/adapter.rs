@@ -27,7 +27,17 @@ pub struct Adapter {
     #[serde(skip)]
     handles: (wgpu::Instance, wgpu::Adapter),
     #[serde(skip)]
-    shared: OnceLock<Result<Connection>>,
+    shared: [OnceLock<Result<Connection>>; 2],
+}
+
+/// What a connection asks of the card.
+#[derive(Clone, Copy)]
+pub(super) enum Demands {
+    /// WebGPU's portable limits and no optional feature, whatever the card offers, so that wgpu
+    /// refuses everywhere a kernel of ours that some card would not take. Only buffers are larger.
+    Portable,
+    /// All that the card offers, which Burn's own tensor ops count on.
+    Everything,
 }
 
 /// An open adapter, as Burn and as wgpu know it.
@@ -55,7 +65,7 @@ pub fn adapters() -> &'static [Adapter] {
                 driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
                 hardware: info.device_type != DeviceType::Cpu,
                 handles: (instance.clone(), adapter),
-                shared: OnceLock::new(),
+                shared: Default::default(),
             }
         };
         found.into_iter().map(describe).collect()
@@ -78,23 +88,31 @@ impl Adapter {
     }
 
     /// The process's connection, which keeps its compiled kernels.
-    pub(super) fn connection(&self) -> Result<Connection> {
-        self.shared.get_or_init(|| self.connect()).clone()
+    pub(super) fn connection(&self, demands: Demands) -> Result<Connection> {
+        self.shared[demands as usize].get_or_init(|| self.connect(demands)).clone()
     }
 
-    /// Asks for WebGPU's portable limits and no optional feature, whatever the card offers. wgpu
-    /// then refuses everywhere a kernel that some card would not take. Only buffers may be larger.
-    pub(super) fn connect(&self) -> Result<Connection> {
+    pub(super) fn connect(&self, demands: Demands) -> Result<Connection> {
         let (instance, adapter) = self.handles.clone();
         let failed = |cause: String| Error::Device(format!("cannot open {}: {cause}", self.name));
-        let required_limits = wgpu::Limits {
-            max_buffer_size: adapter.limits().max_buffer_size,
-            max_storage_buffer_binding_size: adapter.limits().max_storage_buffer_binding_size,
-            ..wgpu::Limits::defaults()
+        let mut request = wgpu::DeviceDescriptor {
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
         };
-        let memory_hints = wgpu::MemoryHints::MemoryUsage;
-        let request =
-            wgpu::DeviceDescriptor { required_limits, memory_hints, ..Default::default() };
+        let offered = adapter.limits();
+        match demands {
+            Demands::Portable => {
+                request.required_limits.max_buffer_size = offered.max_buffer_size;
+                request.required_limits.max_storage_buffer_binding_size =
+                    offered.max_storage_buffer_binding_size;
+            }
+            Demands::Everything => {
+                let unwanted = wgpu::Features::all_experimental_mask()
+                    | wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+                (request.required_limits, request.required_features) =
+                    (offered, adapter.features() - unwanted);
+            }
+        }
         let (device, queue) = block_on(adapter.request_device(&request))
             .map_err(|cause| failed(cause.to_string()))?;
         let backend = adapter.get_info().backend;

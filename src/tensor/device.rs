@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use burn::tensor::{Tensor, TensorData};
 
+use super::adapter::{Connection, Demands};
 use super::{Adapter, adapters};
 use crate::error::unknown;
 use crate::{Error, Result};
@@ -77,7 +78,7 @@ pub enum Path {
     Ndarray,
 }
 
-/// The part of a whole command that could run on a GPU.
+/// The rows of a command's table, and the members of its largest cohort that could run on a GPU.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JobSize {
     pub members: usize,
@@ -119,10 +120,7 @@ impl Device {
             }
             DeviceChoice::Auto | DeviceChoice::Cpu => Ok(Self::cpu()),
             DeviceChoice::Gpu(index) => {
-                let (burn, handle) = Adapter::numbered(index)?.connection()?;
-                let limits = handle.limits();
-                let buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-                Ok(Self { choice, fused: true, memory: GPU_MEMORY.min(buffer as usize), burn })
+                Ok(Self::on_gpu(index, Adapter::numbered(index)?.connection(Demands::Portable)?))
             }
             #[cfg(feature = "ndarray")]
             DeviceChoice::Ndarray => {
@@ -140,9 +138,26 @@ impl Device {
         }
     }
 
+    pub(super) fn on_gpu(index: usize, (burn, handle): Connection) -> Self {
+        let limits = handle.limits();
+        let buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        Self {
+            choice: DeviceChoice::Gpu(index),
+            fused: true,
+            memory: GPU_MEMORY.min(buffer as usize),
+            burn,
+        }
+    }
+
     /// The same device running plain modules under autodiff: what the kernels are tested against.
     pub fn without_kernels(self) -> Self {
         Self { fused: false, ..self }
+    }
+
+    /// The same device, connected as Burn's own tensor ops need it.
+    pub(super) fn for_plain_ops(&self) -> Result<Self> {
+        let Some(adapter) = self.adapter() else { return Ok(self.clone()) };
+        Ok(Self { burn: adapter.connection(Demands::Everything)?.0, ..self.clone() })
     }
 
     /// The same device, with cohorts split into waves of at most this many bytes.

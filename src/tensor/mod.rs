@@ -33,7 +33,7 @@ pub fn trainer(device: &Device, trainees: Vec<Trainee>) -> Result<Box<dyn Traine
     Ok(if has_kernel(device, trainees.iter().map(|trainee| &*trainee.network)) {
         Box::new(fused::FusedTrainer::new(device, trainees))
     } else {
-        Box::new(plain::PlainTrainer::new(device, trainees))
+        Box::new(plain::PlainTrainer::new(&device.for_plain_ops()?, trainees))
     })
 }
 
@@ -42,6 +42,7 @@ pub fn predict(device: &Device, queries: &[Query]) -> Result<Vec<Vec<f32>>> {
     if has_kernel(device, queries.iter().map(|query| &*query.network)) {
         fused::predict(device, queries)
     } else {
-        queries.iter().map(|query| plain::predict(device, query)).collect()
+        let device = device.for_plain_ops()?;
+        queries.iter().map(|query| plain::predict(&device, query)).collect()
     }
 }

@@ -23,7 +23,7 @@ use ensemble::Ensemble;
 pub const PATHS: &[Path] = &[Path::Cpu, Path::Gpu, Path::Ndarray];
 
 pub const HIDDEN: Hyperparameter =
-    Hyperparameter::new("hidden", "64", Domain::Count(1, 4096), "Units in each layer");
+    Hyperparameter::new("hidden", "48", Domain::Count(1, 4096), "Units in each layer");
 pub const LAYERS: Hyperparameter =
     Hyperparameter::new("layers", "1", Domain::Count(1, 64), "Hidden layers");
 pub const PIECES: Hyperparameter = Hyperparameter::new(
@@ -74,19 +74,19 @@ pub const DROPOUT: Hyperparameter = Hyperparameter::new(
 );
 pub const PATIENCE: Hyperparameter = Hyperparameter::new(
     "patience",
-    "0",
+    "100",
     Domain::Count(0, 1_000_000),
     "Epochs without a better inner loss before a network stops at its best; 0 trains on all rows for all epochs",
 );
 pub const VALIDATION: Hyperparameter = Hyperparameter::new(
     "validation",
-    "0.15",
+    "0.125",
     Domain::Real(0.01, 0.5),
     "Share of the training rows that patience watches, another for each network",
 );
 pub const ENSEMBLE: Hyperparameter = Hyperparameter::new(
     "ensemble",
-    "4",
+    "8",
     Domain::Count(1, 1024),
     "Networks with different seeds, averaged",
 );

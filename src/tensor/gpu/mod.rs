@@ -6,6 +6,7 @@
 //! cohort, and no sum needs an atomic or depends on the company.
 
 mod ann;
+mod buffer;
 mod dense;
 mod kernels;
 mod lstm;
@@ -15,9 +16,7 @@ mod table;
 mod tests;
 mod tile;
 
-use burn::tensor::{DType, Shape};
 use burn_cubecl::CubeBackend;
-use burn_cubecl::ops::numeric::zeros_client;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::{CubeCount, CubeDim};
 
@@ -97,27 +96,11 @@ impl Launcher {
         plan: Table,
         outputs: &[f32],
     ) -> Self {
-        let (client, device) = (&state.client, &state.device);
-        let upload = |bytes: &[u8], dtype| {
-            let shape = Shape::new([bytes.len() / 4]);
-            CubeTensor::new_contiguous(
-                client.clone(),
-                device.clone(),
-                shape,
-                client.create_from_slice(bytes),
-                dtype,
-            )
-        };
         Self {
             kernel: Kernel::of(form),
-            table: upload(bytemuck::cast_slice(&plan.words), DType::U32),
-            outputs: upload(bytemuck::cast_slice(outputs), DType::F32),
-            scratch: zeros_client(
-                client.clone(),
-                device.clone(),
-                Shape::new([plan.scratch]),
-                DType::F32,
-            ),
+            table: buffer::upload(&state, &plan.words),
+            outputs: buffer::upload(&state, outputs),
+            scratch: buffer::zeros(&state, plan.scratch),
             plan,
             numbers,
             samples,

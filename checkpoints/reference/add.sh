@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Usage: add.sh BINARY FORMAT_VERSION
+# Saves a small checkpoint, with its predictions, of each model that has none in that version.
+# Files that exist are never rewritten: they stand for what users hold.
+set -euo pipefail
+binary=$(realpath "$1")
+cd "$(dirname "$0")"
+small=(--set={lstm,ann}.hidden=4 --set={lstm,ann}.layers=2 --set=soft-gbdt.trees=3
+       --set={lstm,ann,soft-gbdt}.{ensemble=2,epochs=20,embedding=2})
+for model in $("$binary" models | sed -n 's/^\([a-z0-9-]*\): .*/\1/p'); do
+    file="v$2/$model.safetensors"
+    [ -e "$file" ] && continue
+    "$binary" train specimens.csv --target CBR --model "$model" --device cpu --out "$file" "${small[@]}" 2> /dev/null
+    "$binary" predict "$file" specimens.csv | cut -d, -f5-7 > "v$2/$model.csv"
+done

@@ -1,0 +1,154 @@
+//! Choosing devices, and what the GPU path launches.
+
+use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
+
+use cubecl::logging::{LaunchObservation, LaunchObserver};
+use subgrade::models::{Kind, Member};
+use subgrade::tensor::{Device, DeviceChoice, JobSize, Path, adapters};
+
+use crate::sandbox::{BRIEF, Outcome, Sandbox};
+use crate::tables::{dataset, fit, gpu, lab_csv, member};
+
+fn scores(sandbox: &Sandbox, options: &str) -> Vec<f64> {
+    let report = sandbox.json(&format!(
+        "cv t.csv --target y --folds 3 --model lstm,ann,soft-gbdt {BRIEF} {options}"
+    ));
+    report["models"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|model| model["cv"]["rmse"].as_f64().unwrap())
+        .collect()
+}
+
+fn assert_scores_match_the_cpu(device: &str) {
+    let sandbox = Sandbox::new().with("t.csv", lab_csv(100));
+    let (cpu, other) =
+        (scores(&sandbox, "--device cpu"), scores(&sandbox, &format!("--device {device}")));
+    assert_ne!(cpu, other, "{device} gave the CPU's very bits, so it did not run");
+    assert!(
+        cpu.iter().zip(&other).all(|(cpu, other)| (cpu / other - 1.0).abs() < 1e-3),
+        "{cpu:?} {other:?}"
+    );
+}
+
+#[test]
+fn a_few_epochs_on_the_gpu_score_as_on_the_cpu() {
+    gpu().inspect(|_| assert_scores_match_the_cpu("gpu"));
+}
+
+#[test]
+fn ndarray_scores_as_the_cpu_or_says_how_to_get_it() {
+    if cfg!(feature = "ndarray") {
+        assert_scores_match_the_cpu("ndarray");
+    } else {
+        Sandbox::new().run("cv cbr --device ndarray").refused_with("--features ndarray");
+    }
+}
+
+#[test]
+fn a_long_gpu_run_repeats_and_lies_within_the_spread_over_seeds() {
+    let Some(_) = gpu() else { return };
+    let sandbox = Sandbox::new().with("t.csv", lab_csv(100));
+    let long =
+        "--set lstm.epochs=60 --set ann.epochs=60 --set soft-gbdt.epochs=60 --set ann.hidden=16";
+    let on_gpu = scores(&sandbox, &format!("{long} --device gpu:0"));
+    assert_eq!(on_gpu, scores(&sandbox, &format!("{long} --device gpu --threads 1")));
+    let seeds = [42, 1, 2, 3].map(|seed| scores(&sandbox, &format!("{long} --seed {seed}")));
+    for (model, on_gpu) in on_gpu.iter().enumerate() {
+        let spread =
+            subgrade::numeric::stats::variance(&seeds.each_ref().map(|scores| scores[model]))
+                .sqrt();
+        assert!((on_gpu - seeds[0][model]).abs() < spread, "{on_gpu} against {seeds:?}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_a_driver_auto_takes_the_cpu_and_gpu_is_a_plain_error() {
+    let sandbox = Sandbox::new();
+    let bare = |line: &str| {
+        Outcome::of(
+            sandbox.command(line).env("VK_ICD_FILENAMES", "/none").env("VK_DRIVER_FILES", "/none"),
+            "",
+        )
+    };
+    let large =
+        bare("cv cbr --model ann --set ann.ensemble=20 --set ann.epochs=1 --json").succeeds();
+    assert!(large.contains(r#""device": "cpu""#));
+    bare("cv cbr --device gpu").refused_with("no GPU adapter was found");
+    assert!(bare("devices").succeeds().contains("passed"));
+}
+
+#[test]
+fn auto_takes_only_a_hardware_gpu_and_only_for_a_large_job() {
+    let path =
+        |members, rows| Device::open(DeviceChoice::Auto, JobSize { members, rows }).unwrap().path();
+    let large = if adapters().first().is_some_and(|adapter| adapter.hardware) {
+        Path::Gpu
+    } else {
+        Path::Cpu
+    };
+    assert_eq!(
+        [path(199, 19_999), path(0, 50_000), path(200, 10), path(1, 20_000)],
+        [Path::Cpu, Path::Cpu, large, large]
+    );
+}
+
+#[test]
+fn devices_checks_each_adapter_and_a_model_without_a_path_says_so() {
+    let Some(_) = gpu() else { return };
+    let sandbox = Sandbox::new();
+    let entry = &sandbox.json("devices")["devices"][1];
+    assert!(
+        entry["device"] == "gpu:0"
+            && entry["passed"] == true
+            && entry["checks"].as_array().unwrap().len() >= 15
+    );
+    sandbox.run("cv cbr --device gpu:99").refused_with("there is no gpu:99");
+    let linear = sandbox.run("cv cbr --model linear --device gpu --json");
+    assert!(linear.err.contains("linear has no gpu path, and runs on the CPU"));
+    sandbox
+        .run("cv cbr --model lstm --set lstm.hidden=2000 --set lstm.ensemble=1 --device gpu")
+        .refused_with("too large for the GPU");
+}
+
+/// Counts this thread's launches, as CubeCL itself reports them.
+struct Launches(ThreadId, Mutex<usize>);
+
+impl LaunchObserver for Launches {
+    fn launched(&self, _: &'static str) {
+        *self.1.lock().unwrap() += usize::from(std::thread::current().id() == self.0);
+    }
+}
+
+#[test]
+fn a_step_takes_two_launches_for_any_cohort_and_a_stopped_member_none() {
+    let Some(device) = gpu() else { return };
+    let data = dataset(lab_csv(200)).unwrap();
+    let counter = Arc::new(Launches(std::thread::current().id(), Mutex::new(0)));
+    let _observation = LaunchObservation::new(counter.clone());
+    for kind in ["lstm", "ann", "soft-gbdt"].map(|name| Kind::named(name).unwrap()) {
+        let launches = |members: Vec<Member>| {
+            fit(kind, &data, &members, &device);
+            std::mem::take(&mut *counter.1.lock().unwrap())
+        };
+        let shaped = |index: usize, steps: usize, epochs: usize| {
+            let (batch, size) = (8 + index % 5 * 8, 1 + index % 13);
+            let settings = format!(
+                "hidden={size} trees={size} layers={} batch_size={batch} epochs={epochs} ensemble=1 patience=0",
+                1 + index % 3
+            );
+            member(kind, 0..batch * steps, &settings, 1)
+        };
+        for count in [10, 200] {
+            // An epoch also clears its scratch and reports: two launches more.
+            assert_eq!(
+                launches((0..count).map(|index| shaped(index, 1 + index % 5, 1)).collect()),
+                2 * 5 + 2
+            );
+        }
+        assert_eq!(launches(vec![shaped(0, 20, 1), shaped(1, 1, 3)]), (2 * 20 + 2) + 2 * (2 + 2));
+    }
+}
