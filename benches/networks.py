@@ -51,12 +51,8 @@ def main() -> None:
     torch.set_flush_denormal(True)
     machine = ["--device", "cpu", "--threads", options.threads]
 
-    print(
-        f"PyTorch {torch.__version__}, {options.threads} threads; seconds, then each one's RMSE"
-    )
-    print(
-        "model       rows width  subgrade  by fold  stacked  ratio"
-    )
+    print(f"PyTorch {torch.__version__}, {options.threads} threads; seconds, then each one's RMSE")
+    print("model       rows width  subgrade  by fold  stacked  ratio")
     ratios: dict[str, list[float]] = {model: [] for model in options.models}
     with tempfile.TemporaryDirectory() as folder:
         tables = {rows: write_table(Path(folder), rows) for rows in options.rows}

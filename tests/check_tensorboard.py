@@ -16,7 +16,8 @@ EPOCHS = 6
 
 def fetch(url: str, body: object = None) -> Any:  # noqa: ANN401
     data = None if body is None else json.dumps(body).encode()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, data) as response:
+    request = urllib.request.Request(url, data, {"Content-Type": "text/plain"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
         return json.load(response)
 
 
@@ -47,7 +48,12 @@ def main() -> None:
         shown = fetch(f"{url}/scalars/scalars?run=ann/fold-01&tag=held_out/rmse")[0][2]
         assert abs(shown - float(stored)) < 1e-5, (shown, stored)
 
-        query = {"sliceSize": 99, "allowedStatuses": ["STATUS_UNKNOWN"]}
+        query = {
+            "experimentName": "",
+            "startIndex": 0,
+            "sliceSize": 99,
+            "allowedStatuses": ["STATUS_UNKNOWN"],
+        }
         groups = fetch(f"{url}/hparams/session_groups", query)["sessionGroups"]
         settings = {group["name"]: group["hparams"] for group in groups}
         assert set(settings) == runs, settings
