@@ -15,6 +15,20 @@ GOALS: dict[str, dict[str, float]] = {
     "lstm": {"sklearn-mlp": 0.95},
     "ann": {"sklearn-mlp": 0.95, "realmlp": 1.0},
     "soft-gbdt": {"sklearn-mlp": 0.95},
+    "tree": {"sklearn-tree": 1.02},
+    "forest": {"sklearn-forest": 1.02},
+    "extra-trees": {"sklearn-extra-trees": 1.02},
+    "gb": {"sklearn-boost": 1.02},
+    "xgb": {"xgboost": 1.02},
+    "catb": {"catboost": 1.02},
+    "m5p": {"weka-m5p": 1.02},
+    "mars": {"earth": 0.97},
+    "knn": {"sklearn-knn": 1.02},
+    "ridge": {"sklearn-ridge": 1.02},
+    "gaussian-process": {"sklearn-gp": 1.02},
+    # These have no peer of their own, and must beat a straight line.
+    "lwp": {"sklearn-ridge": 1.0},
+    "quadratic": {"sklearn-ridge": 1.0},
 }
 
 

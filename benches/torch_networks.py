@@ -35,7 +35,7 @@ def same_settings(case: Case) -> dict[str, object]:
     shapes: dict[str, dict[str, object]] = {
         "ann": {"hidden": case.width, "layers": 2, "activation": "relu"},
         "lstm": {"hidden": case.width, "layers": 1},
-        "soft-gbdt": {"trees": case.width, "depth": DEPTH},
+        "soft-gbdt": {"trees": case.width, "depth": DEPTH, "init": "random"},
     }
     return shapes[case.model] | {
         "epochs": case.epochs,

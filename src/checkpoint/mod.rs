@@ -47,7 +47,7 @@ impl Checkpoint {
             synthetic: data.synthetic,
             rows: rows.len(),
             seed,
-            device: model.kind.device(device).to_string(),
+            device: model.kind.device(&model.params, device).to_string(),
             subgrade: env!("CARGO_PKG_VERSION").into(),
         };
         Self { schema: Schema::new(data, rows), origin, model }

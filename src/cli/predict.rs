@@ -58,7 +58,9 @@ impl Arguments {
         }
         // `auto` stays on the CPU: one pass over the rows is over before a GPU has started.
         let device = Device::open(self.compute.device.unwrap_or_default(), JobSize::default())?;
-        if let Some(notice) = checkpoint.model.kind.fallback_notice(&device) {
+        if let Some(notice) =
+            checkpoint.model.kind.fallback_notice(&checkpoint.model.params, &device)
+        {
             output::remark("note", &notice);
         }
         let predictions = self.compute.install(|| checkpoint.predict(&table, &device))?;

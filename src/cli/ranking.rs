@@ -44,6 +44,11 @@ fn text(comparison: &Comparison) -> String {
         cells
     });
     text += &output::table(&header, rows, 2);
+    for result in &comparison.models {
+        for (name, value) in &result.diagnostics {
+            text += &format!("{}: {name} {}\n", result.model, figure(Some(*value)));
+        }
+    }
     text += &format!("\nfingerprint {fingerprint}\n");
     if let Some(out) = &comparison.out {
         text += &format!("results in {}\n", out.display());

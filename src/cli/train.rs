@@ -31,6 +31,7 @@ impl Arguments {
                 "target": target,
                 "features": checkpoint.schema.features.iter().map(|feature| feature.name()).collect::<Vec<_>>(),
                 "device": origin.device,
+            "diagnostics": std::collections::BTreeMap::from_iter(checkpoint.model.diagnostics()),
                 "out": path.to_string_lossy(),
             }));
         }

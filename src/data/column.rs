@@ -33,6 +33,13 @@ impl Column {
         rows.iter().map(|&row| self.values[row])
     }
 
+    /// The levels that some rows of a category have, in order, with how many have each.
+    pub fn level_counts(&self, rows: &[usize]) -> Vec<(Option<usize>, usize)> {
+        let mut counts = BTreeMap::new();
+        self.at(rows).for_each(|value| *counts.entry(super::level(value)).or_default() += 1);
+        counts.into_iter().collect()
+    }
+
     pub fn missing(&self) -> usize {
         self.values.iter().filter(|value| value.is_nan()).count()
     }

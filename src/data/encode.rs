@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Inputs};
-use crate::numeric::stats::{mean, quantile, sorted, variance};
+use super::{Column, Inputs, Predictor, level};
+use crate::numeric::stats::{mean, median, sorted, variance};
 
 /// How a model wants its inputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,20 +34,31 @@ enum Coding {
     Category { levels: Vec<(Option<usize>, f64)> },
 }
 
-fn level(value: f64) -> Option<usize> {
-    (!value.is_nan()).then_some(value as usize)
+/// Where a test on a raw column lies among the slots.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    pub slot: usize,
+    pub threshold: f64,
+    /// The slot that flags a missing number, and the score that stands in for one.
+    pub missing: Option<(usize, f64)>,
+}
+
+/// The bounded score and its slope.
+fn bound(score: f64) -> (f64, f64) {
+    let stretch = 1.0 + score * score / 9.0;
+    (score / stretch.sqrt(), 1.0 / (stretch * stretch.sqrt()))
 }
 
 impl Coding {
     fn fit(column: &Column, rows: &[usize], pieces: usize) -> Self {
         if column.levels.is_some() {
-            let mut met: Vec<Option<usize>> = column.at(rows).map(level).collect();
-            met.sort_unstable();
-            let share = |run: &[Option<usize>]| (run[0], run.len() as f64 / rows.len() as f64);
-            return Self::Category { levels: met.chunk_by(|a, b| a == b).map(share).collect() };
+            let share = |(level, count)| (level, count as f64 / rows.len() as f64);
+            return Self::Category {
+                levels: column.level_counts(rows).into_iter().map(share).collect(),
+            };
         }
-        let values = sorted(column.at(rows));
-        if values.is_empty() {
+        let values: Vec<f64> = column.at(rows).filter(|value| !value.is_nan()).collect();
+        let Some(median) = median(values.iter().copied()) else {
             return Self::Number {
                 median: 0.0,
                 centre: 0.0,
@@ -55,18 +66,20 @@ impl Coding {
                 knots: Vec::new(),
                 flagged: false,
             };
-        }
-        let mut knots: Vec<f64> =
-            (0..=pieces).map(|piece| values[(values.len() - 1) * piece / pieces.max(1)]).collect();
-        knots.dedup();
-        if knots.len() < 3 {
-            knots.clear();
+        };
+        let mut knots = Vec::new();
+        if pieces > 1 {
+            let ordered = sorted(values.iter().copied());
+            knots.extend((0..=pieces).map(|piece| ordered[(ordered.len() - 1) * piece / pieces]));
+            knots.dedup();
+            knots.truncate(if knots.len() < 3 { 0 } else { knots.len() });
         }
         let deviation = variance(&values).sqrt();
+        let scale = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
         Self::Number {
-            median: quantile(&values, 0.5),
+            median,
             centre: mean(&values),
-            scale: if deviation > 0.0 { 1.0 / deviation } else { 0.0 },
+            scale,
             knots,
             flagged: values.len() < rows.len(),
         }
@@ -79,12 +92,13 @@ impl Coding {
         }
     }
 
+    #[inline]
     fn encode(&self, value: f64, bounded: bool, put: &mut impl FnMut(f64)) {
         match self {
             Self::Number { median, centre, scale, knots, flagged } => {
                 let known = if value.is_nan() { *median } else { value };
                 let score = ((known - centre) * scale).clamp(-1e100, 1e100);
-                put(if bounded { score / (1.0 + score * score / 9.0).sqrt() } else { score });
+                put(if bounded { bound(score).0 } else { score });
                 for pair in knots.windows(2) {
                     put(((known - pair[0]) / (pair[1] - pair[0])).clamp(0.0, 1.0) - 0.5);
                 }
@@ -126,6 +140,72 @@ impl Encoder {
         for (column, coding) in &self.codings {
             coding.encode(inputs.columns[*column].values[row], self.bounded, &mut put);
         }
+    }
+
+    /// The rows' slots, row-major.
+    pub fn matrix(&self, inputs: &Inputs, rows: &[usize]) -> Vec<f64> {
+        let mut slots = Vec::with_capacity(rows.len() * self.width());
+        rows.iter().for_each(|&row| self.encode(inputs, row, |value| slots.push(value)));
+        slots
+    }
+
+    /// The rows' values of each slot.
+    pub fn columns(&self, inputs: &Inputs, rows: &[usize]) -> Vec<Vec<f64>> {
+        let (matrix, width) = (self.matrix(inputs, rows), self.width());
+        (0..width).map(|slot| matrix.iter().skip(slot).step_by(width).copied().collect()).collect()
+    }
+
+    /// Each column's coding and its first slot.
+    fn placed(&self) -> impl Iterator<Item = (usize, &Coding, usize)> {
+        self.codings.iter().scan(0, |end, (column, coding)| {
+            *end += coding.width();
+            Some((*column, coding, *end - coding.width()))
+        })
+    }
+
+    /// The test `predictor > threshold` as one on a slot. `None` if no slot carries the predictor.
+    pub fn cut(&self, predictor: &Predictor, threshold: f64) -> Option<Cut> {
+        let (_, coding, first) =
+            self.placed().find(|(column, ..)| *column == predictor.column())?;
+        let score = |value: f64| {
+            let mut own = None;
+            coding.encode(value, self.bounded, &mut |slot| _ = own.get_or_insert(slot));
+            own.unwrap_or(0.0)
+        };
+        match (coding, predictor) {
+            (Coding::Number { flagged, .. }, Predictor::Number { .. }) => {
+                let missing = flagged.then(|| (first + coding.width() - 1, score(f64::NAN)));
+                Some(Cut { slot: first, threshold: score(threshold), missing })
+            }
+            (Coding::Category { levels }, Predictor::Level { level, .. }) => {
+                let place = levels.iter().position(|(other, _)| other == level)?;
+                Some(Cut {
+                    slot: first + place,
+                    threshold: threshold - levels[place].1,
+                    missing: None,
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// Carries a gradient in a row's slots back to its columns. It is 0 for a category or a missing cell.
+    pub fn pull_back(&self, inputs: &Inputs, row: usize, slots: &[f64]) -> Vec<f64> {
+        let mut gradient = vec![0.0; self.codings.len()];
+        for (column, coding, first) in self.placed() {
+            let value = inputs.columns[column].values[row];
+            if let (Coding::Number { centre, scale, knots, .. }, false) = (coding, value.is_nan()) {
+                gradient[column] = slots[first]
+                    * scale
+                    * if self.bounded { bound((value - centre) * scale).1 } else { 1.0 };
+                if let Some(ramp) =
+                    knots.windows(2).position(|pair| (pair[0]..pair[1]).contains(&value))
+                {
+                    gradient[column] += slots[first + 1 + ramp] / (knots[ramp + 1] - knots[ramp]);
+                }
+            }
+        }
+        gradient
     }
 
     /// Whether an encoder from a file can read that many columns.

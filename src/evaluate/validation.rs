@@ -1,5 +1,6 @@
 //! Cross-validation of one model.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Metrics;
@@ -7,6 +8,7 @@ use crate::data::Dataset;
 use crate::data::split::Fold;
 use crate::models::{Fitted, Observer, Recipe, fold_members, out_of_fold};
 use crate::numeric::random::Seed;
+use crate::numeric::stats::mean;
 use crate::tensor::Device;
 use crate::{Error, Result};
 
@@ -15,6 +17,8 @@ pub struct Validation {
     pub folds: Vec<Fold>,
     /// Per fold, of its test rows.
     pub predictions: Vec<Result<Vec<f64>>>,
+    /// The mean over the folds of each.
+    pub diagnostics: BTreeMap<&'static str, f64>,
 }
 
 /// Fits every fold as one cohort.
@@ -46,7 +50,12 @@ impl Validation {
         {
             return Err(refusal.clone());
         }
+        let mut figures: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+        for (name, figure) in fits.iter().flatten().flat_map(Fitted::diagnostics) {
+            figures.entry(name).or_default().push(figure);
+        }
         Ok(Self {
+            diagnostics: figures.into_iter().map(|(name, all)| (name, mean(&all))).collect(),
             folds: folds.into(),
             predictions: out_of_fold(recipe.kind, fits, folds, &data.inputs, device)?,
         })

@@ -4,7 +4,7 @@ use burn::module::Module;
 use burn::tensor::Tensor;
 use burn::tensor::activation::{relu, silu, tanh};
 
-use super::neural::{self, Architecture, Dense, Start};
+use super::neural::{self, Architecture, Dense, Optimiser, Start};
 use super::{Description, Domain, Hyperparameter, Params};
 use crate::data::{Encoder, Encoding, Inputs};
 use crate::tensor::{Activation, Dropout, Form, Network};
@@ -55,7 +55,13 @@ impl Architecture for Ann {
                 Domain::Choice(&["relu", "tanh", "silu"]),
                 "The function after each hidden layer",
             ),
-            Hyperparameter { name: "embedding", ..neural::PIECES },
+            neural::PIECES.named("embedding"),
+            Hyperparameter::new(
+                "optimizer",
+                "adamw",
+                Domain::Choice(&["adamw", "lm"]),
+                "lm is Levenberg-Marquardt, for up to 2,000 weights on the CPU: an epoch is one step on all rows, without rate or dropout",
+            ),
             neural::EPOCHS,
             neural::BATCH_SIZE,
             neural::LEARNING_RATE.or("0.005"),
@@ -87,6 +93,14 @@ impl Architecture for Ann {
         Network::new(inputs, Form::Ann { activation }, shapes, |form, matrices, inputs, dropout| {
             Self::new(form, matrices).forward(inputs, dropout)
         })
+    }
+
+    fn optimiser(params: &Params) -> Optimiser {
+        if params.text("optimizer") == "lm" {
+            Optimiser::LevenbergMarquardt
+        } else {
+            Optimiser::AdamW
+        }
     }
 
     fn initialise(start: &mut Start) {

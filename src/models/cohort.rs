@@ -6,9 +6,12 @@ use rayon::prelude::*;
 
 use super::Params;
 use crate::Result;
-use crate::data::Dataset;
+use crate::data::{Dataset, split};
 use crate::numeric::random::Seed;
-use crate::tensor::Device;
+use crate::tensor::{Device, Path};
+
+/// Cells of the members' tables that a GPU works on at once. An op sends a few words for each.
+const GPU_WAVE_CELLS: usize = 2 << 20;
 
 /// One fit. On a given device its result depends on these three and on nothing else.
 #[derive(Clone, Debug)]
@@ -31,6 +34,58 @@ impl Cohort<'_> {
     /// A member's targets, in the order of its rows.
     pub fn targets(&self, member: &Member) -> Vec<f64> {
         self.data.target.at(&member.rows).collect()
+    }
+
+    /// Positions among a member's rows to learn from, and to stop by: the `turn`th part of about
+    /// `share`, in whole blocks. Successive turns take the other parts of the same deal. With too
+    /// few blocks none is set aside.
+    pub(super) fn inner_split(
+        &self,
+        member: &Member,
+        share: f64,
+        turn: usize,
+    ) -> (Vec<u32>, Vec<u32>) {
+        let (positions, parts) = (0..member.rows.len() as u32, (1.0 / share).round() as usize);
+        match split::deal(
+            &self.data.blocks,
+            &member.rows,
+            parts,
+            member.seed.child("validation", turn / parts),
+        ) {
+            Ok(dealt) => positions.partition(|&position| dealt[position as usize] != turn % parts),
+            Err(_) => (positions.collect(), Vec::new()),
+        }
+    }
+
+    /// Fits members that call ops: on the CPU each by itself, spread over threads, and on a GPU as
+    /// many together as it holds. `copies` tells how many times a member needs its table at once.
+    pub(super) fn in_waves<T: Send>(
+        &self,
+        copies: impl Fn(&Member) -> usize,
+        fit: impl Fn(&[Member]) -> Result<Vec<T>> + Sync,
+    ) -> Result<Vec<Result<T>>> {
+        if self.device.path() != Path::Gpu {
+            return self.each(|member| Ok(fit(std::slice::from_ref(member))?.remove(0)));
+        }
+        let width: usize = self
+            .data
+            .inputs
+            .columns
+            .iter()
+            .map(|column| column.levels.as_ref().map_or(1, Vec::len))
+            .sum();
+        let cells = self
+            .members
+            .iter()
+            .map(|member| member.rows.len() * width * copies(member))
+            .max()
+            .unwrap_or(1);
+        let mut all = Vec::new();
+        for wave in self.members.chunks((GPU_WAVE_CELLS / cells.max(1)).max(1)) {
+            all.extend(fit(wave)?.into_iter().map(Ok));
+            self.observer.advance(wave.len() as f64 / self.members.len() as f64);
+        }
+        Ok(all)
     }
 
     /// Fits each member by itself, spread over threads.
@@ -85,4 +140,15 @@ impl Observer for [Arc<dyn Observer>; 2] {
     fn epoch(&self, reports: &[EpochReport]) {
         self.iter().for_each(|observer| observer.epoch(reports));
     }
+}
+
+/// Answers requests with a function of one row, spread over threads.
+pub(super) fn row_by_row<M: Sync>(
+    requests: &[super::Request<M>],
+    at: impl Fn(&M, usize) -> f64 + Sync,
+) -> Vec<Vec<f64>> {
+    requests
+        .par_iter()
+        .map(|(model, rows)| rows.par_iter().with_min_len(64).map(|&row| at(model, row)).collect())
+        .collect()
 }

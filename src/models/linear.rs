@@ -1,4 +1,4 @@
-//! Ordinary least squares.
+//! Ordinary least squares, and the straight-line form that `ridge` shares.
 
 use super::{Cohort, Description, Model, Params, Request, State, Values};
 use crate::Result;
@@ -7,13 +7,13 @@ use crate::numeric::solve::least_squares;
 use crate::tensor::{Device, Path};
 
 pub struct Linear {
-    encoder: Encoder,
+    pub(super) encoder: Encoder,
     /// The intercept, then one per encoded slot.
-    coefficients: Vec<f64>,
+    pub(super) coefficients: Vec<f64>,
 }
 
 impl Linear {
-    fn at(&self, inputs: &Inputs, row: usize) -> f64 {
+    pub(super) fn at(&self, inputs: &Inputs, row: usize) -> f64 {
         let (mut sum, mut slot) = (self.coefficients[0], 0);
         self.encoder.encode(inputs, row, |value| {
             slot += 1;
@@ -36,23 +36,16 @@ impl Model for Linear {
         let inputs = &cohort.data.inputs;
         cohort.each(|member| {
             let encoder = Encoder::fit(inputs, &member.rows, &Encoding::default());
-            let mut design = vec![vec![1.0; member.rows.len()]; 1 + encoder.width()];
-            for (position, &row) in member.rows.iter().enumerate() {
-                let mut slot = 0;
-                encoder.encode(inputs, row, |value| {
-                    slot += 1;
-                    design[slot][position] = value;
-                });
-            }
+            let design = [vec![1.0; member.rows.len()]]
+                .into_iter()
+                .chain(encoder.columns(inputs, &member.rows))
+                .collect();
             Ok(Self { coefficients: least_squares(design, cohort.targets(member)), encoder })
         })
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        Ok(requests
-            .iter()
-            .map(|(model, rows)| rows.iter().map(|&row| model.at(inputs, row)).collect())
-            .collect())
+        Ok(super::row_by_row(requests, |model, row| model.at(inputs, row)))
     }
 
     fn save(&self, state: State) -> State {

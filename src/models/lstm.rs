@@ -138,8 +138,14 @@ impl Architecture for Lstm {
         for matrix in &start.network.matrices {
             start.uniform_by_fan_in(matrix);
             if matrix.name.starts_with("cell") {
-                // Forget gates start open, so that the first features reach the head.
                 let hidden = matrix.columns / 4;
+                // A narrow token is scaled by its own width, or the state would drown it.
+                let below = matrix.rows - 1 - hidden;
+                let boost = ((below + hidden) as f32 / below as f32).sqrt();
+                start.weights[matrix.at(1, 0)..matrix.at(1 + below, 0)]
+                    .iter_mut()
+                    .for_each(|weight| *weight *= boost);
+                // Forget gates start open, so that the first features reach the head.
                 start.weights[matrix.at(0, hidden)..][..hidden].fill(1.0);
             }
         }

@@ -2,21 +2,31 @@
 
 mod ann;
 mod cohort;
+mod gaussian_process;
+mod knn;
 mod linear;
 mod lstm;
+mod lwp;
+mod m5p;
+mod mars;
 mod mean;
+mod memory;
 pub mod neural;
 mod out_of_fold;
 mod params;
+mod quadratic;
 mod registry;
+mod ridge;
 mod soft_gbdt;
 mod state;
+mod trees;
 
+use cohort::row_by_row;
 pub use cohort::{Cohort, EpochReport, Member, Observer, Silent};
 pub use out_of_fold::{fold_members, out_of_fold};
 pub use params::{Domain, Hyperparameter, Params, Value};
 pub use registry::{
-    DEFAULT_COMPARISON, DEFAULT_MODEL, Description, Fitted, KINDS, Kind, Model, Recipe, Request,
-    YARDSTICK,
+    DEFAULT_COMPARISON, DEFAULT_MODEL, Description, Fitted, Gradients, KINDS, Kind, Model, Recipe,
+    Request, YARDSTICK,
 };
 pub use state::{Array, State, Values};

@@ -33,18 +33,41 @@ pub enum Domain {
     Choice(&'static [&'static str]),
     /// Names of inputs, parted by commas.
     Columns,
+    /// The same with a direction each: `cement:1,PI:-1`.
+    Directions,
+}
+
+fn entries(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+fn direction(entry: &str) -> Option<(&str, i8)> {
+    let (name, sign) = entry.rsplit_once(':')?;
+    Some((name.trim(), sign.trim().parse().ok().filter(|sign| (-1..=1).contains(sign))?))
 }
 
 impl Domain {
+    pub const FLAG: Self = Self::Choice(&["true", "false"]);
+    /// Of rows or of features.
+    pub const SHARE: Self = Self::Real(0.001, 1.0);
+
     fn parse(self, text: &str) -> Option<Value> {
         match self {
+            // The peers spell "no limit" so.
+            Self::Count(0, _) if text.eq_ignore_ascii_case("none") => Some(Value::Count(0)),
             Self::Count(low, high) => {
                 text.parse().ok().filter(|count| (low..=high).contains(count)).map(Value::Count)
             }
             Self::Real(low, high) => {
                 text.parse().ok().filter(|real| (low..=high).contains(real)).map(Value::Real)
             }
-            Self::Choice(choices) => choices.contains(&text).then(|| Value::Text(text.into())),
+            Self::Choice(choices) => choices
+                .iter()
+                .find(|choice| choice.eq_ignore_ascii_case(text))
+                .map(|&choice| Value::Text(choice.into())),
+            Self::Directions => entries(text)
+                .all(|entry| direction(entry).is_some())
+                .then(|| Value::Text(text.into())),
             Self::Columns => Some(Value::Text(text.into())),
         }
     }
@@ -57,6 +80,7 @@ impl fmt::Display for Domain {
             Self::Real(low, high) => write!(out, "a number from {low} to {high}"),
             Self::Choice(choices) => write!(out, "one of {}", choices.join(", ")),
             Self::Columns => out.write_str("a list of inputs"),
+            Self::Directions => out.write_str("a list such as cement:1,PI:-1"),
         }
     }
 }
@@ -78,6 +102,11 @@ impl Hyperparameter {
         help: &'static str,
     ) -> Self {
         Self { name, default, domain, help }
+    }
+
+    /// The same hyperparameter under the name that another model's peer has for it.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
     }
 
     /// The same hyperparameter with another model's default.
@@ -147,6 +176,19 @@ impl Params {
 
     /// The names in a list of inputs.
     pub(super) fn names(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.text(name).split(',').map(str::trim).filter(|name| !name.is_empty())
+        entries(self.text(name))
+    }
+
+    pub(super) fn directions(&self, name: &str) -> impl Iterator<Item = (&str, i8)> {
+        entries(self.text(name)).filter_map(direction)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.text(name) == "true"
+    }
+
+    /// A count whose 0 means no limit.
+    pub fn limit(&self, name: &str) -> usize {
+        Some(self.count(name)).filter(|&limit| limit > 0).unwrap_or(usize::MAX)
     }
 }

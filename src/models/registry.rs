@@ -4,26 +4,41 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::neural::Neural;
+use super::{Cohort, Domain, Hyperparameter, Member, Observer, Params, State};
 use super::{
-    Cohort, Domain, Hyperparameter, Member, Observer, Params, State, ann, linear, lstm, mean,
-    soft_gbdt,
+    ann, gaussian_process, knn, linear, lstm, lwp, m5p, mars, mean, quadratic, ridge, soft_gbdt,
+    trees,
 };
 use crate::data::{Dataset, Inputs};
 use crate::error::unknown;
 use crate::tensor::{Device, Path};
 use crate::{Error, Result};
+use trees::Trees;
 
 /// A line here enrols a model in every command and in the conformance suite.
 pub static KINDS: &[Kind] = &[
     Kind::of::<Neural<lstm::Lstm>>(),
     Kind::of::<Neural<ann::Ann>>(),
     Kind::of::<Neural<soft_gbdt::SoftGbdt>>(),
+    Kind::of::<Trees<trees::Cart>>(),
+    Kind::of::<Trees<trees::RandomForest>>(),
+    Kind::of::<Trees<trees::ExtraTrees>>(),
+    Kind::of::<Trees<trees::Gb>>(),
+    Kind::of::<Trees<trees::Xgb>>(),
+    Kind::of::<Trees<trees::Catb>>(),
+    Kind::of::<m5p::ModelTree>(),
+    Kind::of::<mars::Mars>(),
+    Kind::of::<lwp::Lwp>(),
+    Kind::of::<knn::Knn>(),
+    Kind::of::<gaussian_process::GaussianProcess>(),
+    Kind::of::<quadratic::Quadratic>(),
+    Kind::of::<ridge::Ridge>(),
     Kind::of::<linear::Linear>(),
     Kind::of::<mean::Mean>(),
 ];
 
 /// What `cv` compares and what `train` fits unless told otherwise, and what both are held against.
-pub const DEFAULT_COMPARISON: &[&str] = &["lstm", "ann", "soft-gbdt"];
+pub const DEFAULT_COMPARISON: &[&str] = &["lstm", "ann", "soft-gbdt", "xgb"];
 pub const DEFAULT_MODEL: &str = "ann";
 pub const YARDSTICK: &str = "mean";
 
@@ -61,12 +76,31 @@ pub trait Model: Any + Send + Sync + Sized {
     /// Must refuse whatever `predict` could not use on that many columns.
     fn load(state: &State, params: &Params, columns: usize) -> std::result::Result<Self, String>;
 
-    /// How many fits a member stands for, which `--device auto` counts.
+    /// How many members a fit counts as for `--device auto`. With 0, `auto` keeps it on the CPU.
     fn breadth(_params: &Params) -> usize {
-        1
+        0
+    }
+
+    /// The devices on which these hyperparameters can be fitted.
+    fn paths(_params: &Params) -> &'static [Path] {
+        Self::DESCRIPTION.paths
+    }
+
+    /// Figures that the fit found out about itself, by name.
+    fn diagnostics(&self) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+
+    /// Per row, the prediction's slope in each input, if the model is differentiable.
+    fn input_gradients(&self, _inputs: &Inputs, _rows: &[usize]) -> Option<Result<Gradients>> {
+        None
     }
 }
 
+/// Per row and input.
+pub type Gradients = Vec<Vec<f64>>;
+
+type Differentiate = fn(&Fitted, &Inputs, &[usize]) -> Option<Result<Gradients>>;
 type Erased = Box<dyn Any + Send + Sync>;
 type Predict = fn(&[Request<Fitted>], &Inputs, &Device) -> Result<Vec<Vec<f64>>>;
 
@@ -79,6 +113,9 @@ pub struct Kind {
     save: fn(&Fitted, State) -> State,
     load: fn(&State, &Params, usize) -> std::result::Result<Erased, String>,
     breadth: fn(&Params) -> usize,
+    paths: fn(&Params) -> &'static [Path],
+    diagnostics: fn(&Fitted) -> Vec<(&'static str, f64)>,
+    input_gradients: Differentiate,
 }
 
 impl Kind {
@@ -99,6 +136,11 @@ impl Kind {
             save: |fitted, state| fitted.typed::<M>().save(state),
             load: |state, params, columns| Ok(Box::new(M::load(state, params, columns)?)),
             breadth: M::breadth,
+            paths: M::paths,
+            diagnostics: |fitted| fitted.typed::<M>().diagnostics(),
+            input_gradients: |fitted, inputs, rows| {
+                fitted.typed::<M>().input_gradients(inputs, rows)
+            },
         }
     }
 
@@ -120,29 +162,63 @@ impl Kind {
     }
 
     /// The device that this model runs on when `asked` is.
-    pub fn device(&self, asked: &Device) -> Device {
-        if self.description.paths.contains(&asked.path()) { asked.clone() } else { Device::cpu() }
+    pub fn device(&self, params: &Params, asked: &Device) -> Device {
+        let is_wanted = !asked.is_automatic() || (self.breadth)(params) > 0;
+        if is_wanted && (self.paths)(params).contains(&asked.path()) {
+            asked.clone()
+        } else {
+            Device::cpu()
+        }
     }
 
-    /// What to tell a user whose device this model has no path for.
-    pub fn fallback_notice(&self, asked: &Device) -> Option<String> {
-        (self.device(asked).path() != asked.path())
-            .then(|| format!("{} has no {asked} path, and runs on the CPU", self.name()))
+    /// What to tell a user whose device this model does not run on.
+    pub fn fallback_notice(&self, params: &Params, asked: &Device) -> Option<String> {
+        let reason = match asked.path() {
+            path if self.device(params, asked).path() == path => return None,
+            path if !self.description.paths.contains(&path) => format!("has no {asked} path"),
+            path if !(self.paths)(params).contains(&path) => {
+                format!("has no {asked} path with these hyperparameters")
+            }
+            _ => format!("takes the GPU only under --device {asked}"),
+        };
+        Some(format!("{} {reason}, and runs on the CPU", self.name()))
+    }
+
+    /// Calls `work` once for each device that some items run on, and restores their order.
+    fn by_device<I: Clone, T>(
+        &self,
+        items: &[I],
+        params: fn(&I) -> &Params,
+        asked: &Device,
+        work: impl Fn(&[I], &Device) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let stays = |item: &I| self.device(params(item), asked).path() == asked.path();
+        let run = |items: Vec<I>, device: &Device| {
+            Ok(if items.is_empty() { Vec::new() } else { work(&items, device)? }.into_iter())
+        };
+        let (staying, leaving) = items.iter().cloned().partition(stays);
+        let mut results = [run(leaving, &Device::cpu())?, run(staying, asked)?];
+        Ok(items.iter().filter_map(|item| results[usize::from(stays(item))].next()).collect())
     }
 
     /// Refuses hyperparameters that name columns which are not inputs.
     pub fn check(&self, params: &Params, inputs: &Inputs) -> Result<()> {
         let known = || inputs.columns.iter().map(|column| column.name.as_str());
-        for own in self
-            .description
-            .hyperparameters
-            .iter()
-            .filter(|own| matches!(own.domain, Domain::Columns))
-        {
-            let names: Vec<&str> = params.names(own.name).collect();
+        let is_category = |name: &str| {
+            inputs.columns.iter().any(|column| column.name == name && column.levels.is_some())
+        };
+        for own in self.description.hyperparameters {
+            let names: Vec<&str> = match own.domain {
+                Domain::Columns => params.names(own.name).collect(),
+                Domain::Directions => params.directions(own.name).map(|(name, _)| name).collect(),
+                _ => continue,
+            };
             for (position, name) in names.iter().enumerate() {
                 let problem = match name {
                     _ if !known().any(|other| other == *name) => unknown("input", name, known()),
+                    _ if matches!(own.domain, Domain::Directions) && is_category(name) => {
+                        format!("`{name}` is a category, which has no direction")
+                    }
                     _ if names[..position].contains(name) => format!("`{name}` is named twice"),
                     _ => continue,
                 };
@@ -160,12 +236,9 @@ impl Kind {
         device: &Device,
         observer: &Arc<dyn Observer>,
     ) -> Result<Vec<Result<Fitted>>> {
+        let defaults = self.params([])?;
         for member in members {
-            if !member
-                .params
-                .iter()
-                .map(|(name, _)| name)
-                .eq(self.params([])?.iter().map(|(name, _)| name))
+            if !member.params.iter().map(|(name, _)| name).eq(defaults.iter().map(|(name, _)| name))
             {
                 return Err(Error::Usage(format!(
                     "a member's hyperparameters are not those of {}",
@@ -180,7 +253,12 @@ impl Kind {
             }
             self.check(&member.params, &data.inputs)?;
         }
-        let models = (self.fit)(&Cohort { data, members, device: &self.device(device), observer })?;
+        let models = self.by_device(
+            members,
+            |member| &member.params,
+            device,
+            |members, device| (self.fit)(&Cohort { data, members, device, observer }),
+        )?;
         let wrap = |(model, member): (Result<Erased>, &Member)| {
             Ok(Fitted { kind: self, params: member.params.clone(), model: model? })
         };
@@ -203,7 +281,12 @@ impl Kind {
                 other.kind.name()
             )));
         }
-        (self.predict)(requests, inputs, &self.device(device))
+        self.by_device(
+            requests,
+            |(fitted, _)| &fitted.params,
+            device,
+            |requests, device| (self.predict)(requests, inputs, device),
+        )
     }
 }
 
@@ -225,7 +308,7 @@ impl Recipe {
 
     /// How many members a GPU would get from that many fits.
     pub fn gpu_members(&self, fits: usize) -> usize {
-        if self.kind.description.paths.contains(&Path::Gpu) {
+        if (self.kind.paths)(&self.params).contains(&Path::Gpu) {
             fits * (self.kind.breadth)(&self.params)
         } else {
             0
@@ -241,12 +324,21 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    fn typed<M: Model>(&self) -> &M {
+    pub(super) fn typed<M: Model>(&self) -> &M {
         self.model.downcast_ref().expect("a kind is handed only the models that it made")
     }
 
     pub fn predict(&self, inputs: &Inputs, rows: &[usize], device: &Device) -> Result<Vec<f64>> {
         Ok(self.kind.predict(&[(self, rows)], inputs, device)?.concat())
+    }
+
+    pub fn diagnostics(&self) -> Vec<(&'static str, f64)> {
+        (self.kind.diagnostics)(self)
+    }
+
+    /// Per row, the prediction's slope in each input. `None` unless the model is differentiable.
+    pub fn input_gradients(&self, inputs: &Inputs, rows: &[usize]) -> Option<Result<Gradients>> {
+        (self.kind.input_gradients)(self, inputs, rows)
     }
 
     pub fn state(&self) -> State {

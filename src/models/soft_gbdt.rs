@@ -1,15 +1,17 @@
 //! An additive ensemble of soft oblivious trees, trained by gradient descent.
 //!
 //! All nodes of one level of a tree share a gate, as in NODE (Popov et al. 2019). The gate is the
-//! cubic step of TEL (Hazimeh et al. 2020), which is exactly 0 or 1 outside its band. It starts on
-//! one input at a training value, and learns its threshold, its width and a tilt towards others.
+//! cubic step of TEL (Hazimeh et al. 2020), which is exactly 0 or 1 outside its band. It starts as
+//! a split of a fitted `catb`, and learns its threshold, its width and a tilt towards others.
 
 use burn::module::Module;
 use burn::tensor::Tensor;
 
-use super::neural::{self, Architecture, Dense, Start};
-use super::{Description, Domain, Hyperparameter, Params};
+use super::neural::{self, Architecture, Dense, Start, Teacher};
+use super::trees::{Catb, Trees};
+use super::{Description, Domain, Hyperparameter, Params, Recipe};
 use crate::data::{Encoder, Encoding, Inputs};
+use crate::tensor::forest::Node;
 use crate::tensor::{Dropout, Form, Network};
 
 #[derive(Module, Debug)]
@@ -58,10 +60,22 @@ impl Architecture for SoftGbdt {
             Hyperparameter::new(
                 "band",
                 "3",
-                Domain::Real(0.001, 100.0),
+                Domain::Real(1e-5, 100.0),
                 "Starting width of a gate, in standard deviations of its input",
             ),
-            Hyperparameter { name: "embedding", ..neural::PIECES },
+            Hyperparameter::new(
+                "init",
+                "catb",
+                Domain::Choice(&["catb", "random"]),
+                "catb starts each network from boosted trees fitted on its rows",
+            ),
+            Hyperparameter::new(
+                "teacher_rate",
+                "0.2",
+                Domain::Real(0.001, 1.0),
+                "The learning rate of those trees",
+            ),
+            neural::PIECES.named("embedding"),
             neural::EPOCHS,
             neural::BATCH_SIZE,
             neural::LEARNING_RATE,
@@ -93,16 +107,78 @@ impl Architecture for SoftGbdt {
         )
     }
 
-    /// Leaves start at zero.
+    fn teacher(params: &Params) -> Option<crate::Result<Recipe>> {
+        let (trees, depth) = (params.count("trees").to_string(), params.count("depth").to_string());
+        let rate = params.real("teacher_rate").to_string();
+        // Levels are never merged into a statistic, since a gate reads one slot.
+        let settings = [
+            ("iterations", &*trees),
+            ("depth", &*depth),
+            ("learning_rate", &*rate),
+            ("one_hot_max_size", "1000000"),
+        ];
+        (params.text("init") == "catb").then(|| Recipe::new("catb", settings))
+    }
+
     fn initialise(start: &mut Start) {
-        let (splits, steepness) =
-            (&start.network.matrices[0], 1.0 / start.params.real("band") as f32);
-        for gate in 0..splits.columns {
-            let input = start.stream.below(start.network.inputs);
-            let row = start.train[start.stream.below(start.train.len())];
-            start.weights[splits.at(1 + input, gate)] = steepness;
-            start.weights[splits.at(0, gate)] =
-                -steepness * start.samples.row(row as usize).0[input];
+        match start.teacher {
+            Some(teacher) => copy_teacher(start, teacher),
+            None => draw_gates(start),
+        }
+    }
+}
+
+/// Puts each gate on a random slot at a training row's value. Leaves stay at zero.
+fn draw_gates(start: &mut Start) {
+    let (splits, steepness) = (&start.network.matrices[0], 1.0 / start.params.real("band") as f32);
+    for gate in 0..splits.columns {
+        let input = start.stream.below(start.network.inputs);
+        let row = start.train[start.stream.below(start.train.len())];
+        start.weights[splits.at(1 + input, gate)] = steepness;
+        start.weights[splits.at(0, gate)] = -steepness * start.samples.row(row as usize).0[input];
+    }
+}
+
+/// Copies the teacher's splits and leaves. As the band narrows, the copy becomes the teacher.
+fn copy_teacher(start: &mut Start, teacher: Teacher) {
+    let ensemble = &teacher.model.typed::<Trees<Catb>>().0;
+    let [splits, head] = [0, 1].map(|index| &start.network.matrices[index]);
+    let (depth, steepness) = (start.params.count("depth"), 1.0 / start.params.real("band"));
+    let unit = if teacher.spread > 0.0 { 1.0 / teacher.spread } else { 0.0 };
+    let leaf_scale = unit * (start.params.count("trees") as f64).sqrt();
+    start.weights[head.at(0, 0)] = ((ensemble.base - teacher.centre) * unit) as f32;
+    for (index, tree) in ensemble.trees.iter().enumerate() {
+        // The teacher's node at each place of the level. A leaf stands for all beneath it.
+        let mut level = vec![tree[0]];
+        for gate in index * depth..(index + 1) * depth {
+            let split = level.iter().find(|node| !node.is_leaf());
+            if let Some((node, cut)) = split.and_then(|node| {
+                Some((
+                    node,
+                    teacher.encoder.cut(&ensemble.predictors[node.feature as usize], node.value)?,
+                ))
+            }) {
+                start.weights[splits.at(1 + cut.slot, gate)] = steepness as f32;
+                start.weights[splits.at(0, gate)] = (-steepness * cut.threshold) as f32;
+                // The flag moves a missing value from its stand-in to the edge of the band, on its side.
+                if let Some((flag, stand_in)) = cut.missing {
+                    let edge = if node.missing_left { -0.5 } else { 0.5 };
+                    start.weights[splits.at(1 + flag, gate)] =
+                        (edge - steepness * (stand_in - cut.threshold)) as f32;
+                }
+            }
+            let children = |node: &Node| {
+                if node.is_leaf() {
+                    [*node; 2]
+                } else {
+                    [tree[node.left as usize], tree[node.left as usize + 1]]
+                }
+            };
+            level = level.iter().flat_map(children).collect();
+        }
+        for (leaf, node) in level.into_iter().enumerate() {
+            start.weights[head.at(0, 1 + (index << depth) + leaf)] =
+                (node.value * leaf_scale) as f32;
         }
     }
 }

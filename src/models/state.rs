@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Value;
+use crate::data::{Encoder, Predictor};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
@@ -51,13 +52,36 @@ impl State {
     }
 
     /// The encoder of a model that reads that many columns.
-    pub fn encoder(&self, columns: usize) -> Result<crate::data::Encoder, String> {
-        let encoder: crate::data::Encoder = self.detail("encoder")?;
+    pub fn encoder(&self, columns: usize) -> Result<Encoder, String> {
+        let encoder: Encoder = self.detail("encoder")?;
         if encoder.suits(columns) {
             Ok(encoder)
         } else {
             Err("its encoder does not match its columns".into())
         }
+    }
+
+    /// Predictors that all read one of that many columns.
+    pub fn predictors(&self, columns: usize) -> Result<Vec<Predictor>, String> {
+        let all: Vec<Predictor> = self.detail("predictors")?;
+        if all.iter().all(|own| own.column() < columns) {
+            Ok(all)
+        } else {
+            Err("its predictors do not match its columns".into())
+        }
+    }
+
+    /// The first extent of an array, or 0 without it.
+    pub fn length(&self, name: &str) -> usize {
+        self.arrays.get(name).and_then(|array| array.shape.first().copied()).unwrap_or(0)
+    }
+
+    pub fn u32s(&self, name: &str, shape: &[usize]) -> Result<&[u32], String> {
+        self.array(
+            name,
+            shape,
+            |values| if let Values::U32(values) = values { Some(values) } else { None },
+        )
     }
 
     fn array<'a, T>(

@@ -1,5 +1,10 @@
-//! Host arithmetic in f64 whose bits are the same on every machine.
+//! Host arithmetic in f64 whose bits are the same on every processor with fused multiply-add.
 
+pub mod cholesky;
+pub mod gaussian;
+pub mod minimise;
 pub mod random;
+pub(crate) mod simd;
 pub mod solve;
 pub mod stats;
+pub mod sweep;

@@ -33,7 +33,7 @@ pub fn least_squares(columns: Vec<Vec<f64>>, mut target: Vec<f64>) -> Vec<f64> {
 }
 
 /// Removes from `vector` its part along each orthonormal vector, and returns those parts.
-fn project_out(basis: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
+pub fn project_out(basis: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
     let remove = |direction: &Vec<f64>| {
         let overlap = dot(direction, vector);
         vector.iter_mut().zip(direction).for_each(|(value, along)| *value -= overlap * along);

@@ -13,10 +13,31 @@ pub fn variance(values: &[f64]) -> f64 {
         / values.len() as f64
 }
 
+/// A whole number that orders as the value does, with -0 as 0. Sorting by it is the faster way.
+#[inline(always)]
+pub fn order_key(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)
+}
+
+/// Of the values that are not missing.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut present: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
+    (!present.is_empty()).then(|| select_quantile(&mut present, 0.5))
+}
+
+/// As [`quantile`], in linear time, of values in any order. There must be one.
+pub fn select_quantile(values: &mut [f64], share: f64) -> f64 {
+    let position = share * (values.len() - 1) as f64;
+    let (_, &mut below, above) =
+        values.select_nth_unstable_by_key(position as usize, |&value| order_key(value));
+    below + (above.iter().copied().reduce(f64::min).unwrap_or(below) - below) * position.fract()
+}
+
 /// The values that are not missing, in ascending order.
 pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut present: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
-    present.sort_unstable_by(f64::total_cmp);
+    present.sort_unstable_by_key(|&value| order_key(value));
     present
 }
 
@@ -29,6 +50,7 @@ pub fn quantile(sorted: &[f64], share: f64) -> f64 {
 }
 
 /// A dot product in a fixed order that a compiler can vectorise.
+#[inline(always)]
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     let ((left, left_tail), (right, right_tail)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
     let mut sums = [0.0; 8];

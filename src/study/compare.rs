@@ -11,7 +11,7 @@ use crate::data::split::{self, Fold};
 use crate::data::write_atomically;
 use crate::evaluate::{Fingerprint, Metrics, Validation};
 use crate::models::{DEFAULT_COMPARISON, Observer, Recipe, YARDSTICK, fold_members};
-use crate::tensor::Device;
+use crate::tensor::{Device, DeviceChoice};
 use crate::tensorboard::Board;
 use crate::{Error, Result};
 
@@ -70,8 +70,15 @@ fn resolve(study: &Study, job: &Job, share: f64, device: &Device) -> Study {
         recipe.params.iter().map(|(key, value)| format!("{}.{key}={value}", recipe.kind.name()))
     });
     options.modelling.set = settings.collect();
-    (options.compute.device, options.compute.threads, options.out) =
-        (Some(device.choice()), None, None);
+    (options.compute.device, options.compute.threads, options.out) = (
+        Some(if device.is_automatic() && device.adapter().is_some() {
+            DeviceChoice::Auto
+        } else {
+            device.choice()
+        }),
+        None,
+        None,
+    );
     resolved
 }
 
@@ -184,12 +191,13 @@ impl Contest<'_> {
         Ok(ModelResult {
             model: name,
             params: recipe.params.clone(),
-            device: recipe.kind.device(&self.device).to_string(),
+            device: recipe.kind.device(&recipe.params, &self.device).to_string(),
             seconds,
             error: cv.as_ref().err().or(test.as_ref().err()).map(Error::to_string),
             cv: cv.ok(),
             cv_unseen_group: None,
             test: test.ok().flatten(),
+            diagnostics: validation.diagnostics.clone(),
             validation,
             trial,
         })

@@ -86,7 +86,10 @@ impl<'a> Job<'a> {
         if let Some(adapter) = device.adapter() {
             self.progress.notice(&format!("{device} is {}", adapter.name));
         }
-        for notice in self.recipes.iter().filter_map(|recipe| recipe.kind.fallback_notice(&device))
+        for notice in self
+            .recipes
+            .iter()
+            .filter_map(|recipe| recipe.kind.fallback_notice(&recipe.params, &device))
         {
             self.progress.notice(&notice);
         }

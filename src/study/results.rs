@@ -1,5 +1,6 @@
 //! What `cv` and `run` found. These types are also their JSON.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -17,6 +18,8 @@ pub struct ModelResult {
     pub cv_unseen_group: Option<Metrics>,
     /// On the test part of a run.
     pub test: Option<Metrics>,
+    /// What the folds' fits found out about themselves, averaged.
+    pub diagnostics: BTreeMap<&'static str, f64>,
     /// Why a score is missing.
     pub error: Option<String>,
     #[serde(skip)]

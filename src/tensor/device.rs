@@ -95,6 +95,8 @@ impl JobSize {
 #[derive(Clone, Debug)]
 pub struct Device {
     choice: DeviceChoice,
+    /// Whether `auto` chose it, and not the user.
+    automatic: bool,
     fused: bool,
     memory: usize,
     pub(super) burn: burn::tensor::Device,
@@ -104,6 +106,7 @@ impl Device {
     pub fn cpu() -> Self {
         Self {
             choice: DeviceChoice::Cpu,
+            automatic: false,
             fused: true,
             memory: CPU_MEMORY,
             burn: burn::tensor::Device::flex(),
@@ -116,7 +119,10 @@ impl Device {
             DeviceChoice::Auto
                 if job.is_gpu_worthy() && adapters().first().is_some_and(|best| best.hardware) =>
             {
-                Self::open(DeviceChoice::Gpu(0), job).or_else(|_| Ok(Self::cpu()))
+                Ok(Self {
+                    automatic: true,
+                    ..Self::open(DeviceChoice::Gpu(0), job).unwrap_or_else(|_| Self::cpu())
+                })
             }
             DeviceChoice::Auto | DeviceChoice::Cpu => Ok(Self::cpu()),
             DeviceChoice::Gpu(index) => {
@@ -129,7 +135,7 @@ impl Device {
                     reason = "an independent back end is the point of this device"
                 )]
                 let burn = burn::tensor::Device::ndarray();
-                Ok(Self { choice, fused: false, memory: CPU_MEMORY, burn })
+                Ok(Self { choice, automatic: false, fused: false, memory: CPU_MEMORY, burn })
             }
             #[cfg(not(feature = "ndarray"))]
             DeviceChoice::Ndarray => Err(Error::Usage(
@@ -143,6 +149,7 @@ impl Device {
         let buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         Self {
             choice: DeviceChoice::Gpu(index),
+            automatic: false,
             fused: true,
             memory: GPU_MEMORY.min(buffer as usize),
             burn,
@@ -168,6 +175,10 @@ impl Device {
     /// The choice that opens this device again.
     pub fn choice(&self) -> DeviceChoice {
         self.choice
+    }
+
+    pub fn is_automatic(&self) -> bool {
+        self.automatic
     }
 
     pub fn path(&self) -> Path {

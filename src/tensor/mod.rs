@@ -1,48 +1,18 @@
 //! The tensor core: the devices, and the heavy loops that run on them.
 //!
-//! Networks are trained by [`trainer`] and evaluated by [`predict`]. Each picks the fused
-//! kernels (`fused`, through the Burn backend extension in `ops`) or, on a device or for a
-//! network without one, the plain modules under autodiff (`plain`).
+//! Each op is a folder with its vocabulary, a SIMD kernel and a CubeCL kernel.
 
 mod adapter;
-mod counter;
-mod cpu;
 mod device;
-mod fused;
-mod gpu;
-mod network;
-mod ops;
-mod plain;
-mod training;
+pub mod forest;
+pub mod knots;
+mod launch;
+pub mod neighbours;
+mod neural;
+mod search;
+pub mod splits;
 
 pub use adapter::{Adapter, adapters};
-pub use cpu::instruction_set;
 pub use device::{Device, DeviceChoice, JobSize, Path};
-pub use network::{Activation, Form, Forward, Matrix, Network, Samples};
-pub use plain::Dropout;
-pub use training::{Epoch, Load, Losses, Query, Settings, Trained, Trainee, Trainer};
-
-use crate::Result;
-
-fn has_kernel<'a>(device: &Device, mut networks: impl Iterator<Item = &'a Network>) -> bool {
-    device.is_fused() && networks.all(|network| network.form != Form::Plain)
-}
-
-/// Puts networks of one kind on the device, ready for their first epoch.
-pub fn trainer(device: &Device, trainees: Vec<Trainee>) -> Result<Box<dyn Trainer>> {
-    Ok(if has_kernel(device, trainees.iter().map(|trainee| &*trainee.network)) {
-        Box::new(fused::FusedTrainer::new(device, trainees))
-    } else {
-        Box::new(plain::PlainTrainer::new(&device.for_plain_ops()?, trainees))
-    })
-}
-
-/// The output of each network, all of one kind, for each of its samples.
-pub fn predict(device: &Device, queries: &[Query]) -> Result<Vec<Vec<f32>>> {
-    if has_kernel(device, queries.iter().map(|query| &*query.network)) {
-        fused::predict(device, queries)
-    } else {
-        let device = device.for_plain_ops()?;
-        queries.iter().map(|query| plain::predict(&device, query)).collect()
-    }
-}
+pub use neural::*;
+pub use search::Search;

@@ -81,6 +81,7 @@ fn trainee<A: Architecture>(&(settings, columns, rows): &Case) -> Result<Trainee
         params: &params,
         samples: &samples,
         train: &train,
+        teacher: None,
         stream,
         weights: vec![0.0; network.size()],
     };

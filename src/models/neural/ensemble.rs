@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Blueprint;
 use crate::data::{Encoder, Inputs};
-use crate::models::{Params, State, Values};
+use crate::models::{Gradients, Params, State, Values};
 use crate::numeric::stats::{mean, variance};
-use crate::tensor::{Network, Samples};
+use crate::tensor::{self, Network, Query, Samples};
 
 /// Networks learn the target's standard score.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,6 +34,8 @@ pub(super) struct Ensemble {
     pub network: Arc<Network>,
     /// Per network.
     pub weights: Vec<Vec<f32>>,
+    /// The R² of the networks against their teachers, if they had any.
+    pub fidelity: Option<f64>,
 }
 
 impl Ensemble {
@@ -52,6 +54,25 @@ impl Ensemble {
             });
             target(position)
         }))
+    }
+
+    pub fn input_gradients(&self, inputs: &Inputs, rows: &[usize]) -> crate::Result<Gradients> {
+        let (samples, scale) =
+            (self.samples(inputs, rows, |_| 0.0), self.target.spread / self.weights.len() as f64);
+        let mut slots = vec![0.0; rows.len() * self.network.inputs];
+        for weights in &self.weights {
+            let own = tensor::input_gradients(&Query {
+                network: self.network.clone(),
+                weights,
+                samples: samples.clone(),
+            })?;
+            slots.iter_mut().zip(own).for_each(|(sum, slope)| *sum += scale * f64::from(slope));
+        }
+        Ok(rows
+            .iter()
+            .zip(slots.chunks(self.network.inputs))
+            .map(|(&row, slots)| self.encoder.pull_back(inputs, row, slots))
+            .collect())
     }
 
     /// Each matrix is saved as `[networks, rows, columns]`, without the kernels' padding.
@@ -99,6 +120,7 @@ impl Ensemble {
             target: state.detail("target")?,
             network: Arc::new(network),
             weights,
+            fidelity: None,
         })
     }
 }

@@ -3,7 +3,8 @@
 use burn::module::{Module, Param, ParamId};
 use burn::tensor::Tensor;
 
-use crate::models::Params;
+use crate::data::Encoder;
+use crate::models::{Fitted, Params};
 use crate::numeric::random::Stream;
 use crate::tensor::{Matrix, Network, Samples};
 
@@ -45,6 +46,15 @@ impl Dense {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Teacher<'a> {
+    pub model: &'a Fitted,
+    pub encoder: &'a Encoder,
+    /// The network learns `(target - centre) / spread`.
+    pub centre: f64,
+    pub spread: f64,
+}
+
 /// A network whose first weights are being drawn. They come from our own generator, since Burn's
 /// seed is global to the process.
 pub struct Start<'a> {
@@ -53,6 +63,8 @@ pub struct Start<'a> {
     pub samples: &'a Samples,
     /// The samples that it will learn from.
     pub train: &'a [u32],
+    /// The teacher fitted on those, with what relates its inputs and outputs to the network's.
+    pub teacher: Option<Teacher<'a>>,
     pub stream: Stream,
     pub weights: Vec<f32>,
 }

@@ -26,19 +26,18 @@ use burn::train::{
 use super::schedule::Course;
 use crate::Result;
 use crate::models::{EpochReport, Observer};
-use crate::tensor::{self, Device, Trainee, Trainer};
+use crate::tensor::Trainer;
 
 /// Trains each trainee by its course, and gives its weights unless it diverged. `share` is the
 /// part of the cohort's work that each stands for.
 pub(super) fn learn(
-    device: &Device,
-    trainees: Vec<Trainee>,
+    trainer: Box<dyn Trainer>,
     courses: Vec<Course>,
     observer: &Arc<dyn Observer>,
     share: f64,
 ) -> Result<Vec<Result<Vec<f32>>>> {
     let epochs = courses.iter().map(|course| course.epochs).max().unwrap_or(0);
-    let class = Class { trainer: tensor::trainer(device, trainees)?, courses, failure: None };
+    let class = Class { trainer, courses, failure: None };
     let host = burn::tensor::Device::flex();
     let wave = Wave { class: Arc::new(Mutex::new(class)), anchor: Tensor::zeros([1], &host) };
     // The samples already lie on the device, so the loaders have nothing to carry.

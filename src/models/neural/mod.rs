@@ -7,14 +7,18 @@ pub mod check;
 mod ensemble;
 mod layers;
 mod learner;
+mod marquardt;
 mod schedule;
+mod teacher;
 mod waves;
 
 use std::marker::PhantomData;
 
-pub use layers::{Dense, Start, head};
+pub use layers::{Dense, Start, Teacher, head};
 
-use super::{Cohort, Description, Domain, Hyperparameter, Model, Params, Request, State};
+use super::{
+    Cohort, Description, Domain, Gradients, Hyperparameter, Model, Params, Recipe, Request, State,
+};
 use crate::Result;
 use crate::data::{Encoder, Encoding, Inputs};
 use crate::tensor::{Device, Network, Path};
@@ -91,6 +95,13 @@ pub const ENSEMBLE: Hyperparameter = Hyperparameter::new(
     "Networks with different seeds, averaged",
 );
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Optimiser {
+    AdamW,
+    /// Only for [`Form::Ann`](crate::tensor::Form::Ann), and only on the CPU.
+    LevenbergMarquardt,
+}
+
 /// A kind of network.
 pub trait Architecture: 'static {
     const DESCRIPTION: Description;
@@ -101,6 +112,15 @@ pub trait Architecture: 'static {
 
     /// Draws the weights, which start as zeros.
     fn initialise(start: &mut Start);
+
+    /// A model that each network starts from, fitted on that network's own training rows.
+    fn teacher(_params: &Params) -> Option<Result<Recipe>> {
+        None
+    }
+
+    fn optimiser(_params: &Params) -> Optimiser {
+        Optimiser::AdamW
+    }
 }
 
 /// An [`Architecture`] without its type, so that the learner is compiled once.
@@ -109,14 +129,21 @@ struct Blueprint {
     encoding: fn(&Params, &Inputs) -> Encoding,
     network: fn(&Params, &Encoder) -> Network,
     initialise: fn(&mut Start),
+    teacher: fn(&Params) -> Option<Result<Recipe>>,
+    optimiser: fn(&Params) -> Optimiser,
 }
 
 /// A fitted ensemble of networks.
 pub struct Neural<A>(Ensemble, PhantomData<fn() -> A>);
 
 impl<A: Architecture> Neural<A> {
-    const BLUEPRINT: Blueprint =
-        Blueprint { encoding: A::encoding, network: A::network, initialise: A::initialise };
+    const BLUEPRINT: Blueprint = Blueprint {
+        encoding: A::encoding,
+        network: A::network,
+        initialise: A::initialise,
+        teacher: A::teacher,
+        optimiser: A::optimiser,
+    };
 }
 
 impl<A: Architecture> Model for Neural<A> {
@@ -148,5 +175,17 @@ impl<A: Architecture> Model for Neural<A> {
 
     fn breadth(params: &Params) -> usize {
         params.count("ensemble")
+    }
+
+    fn paths(params: &Params) -> &'static [Path] {
+        if A::optimiser(params) == Optimiser::AdamW { A::DESCRIPTION.paths } else { &[Path::Cpu] }
+    }
+
+    fn diagnostics(&self) -> Vec<(&'static str, f64)> {
+        Vec::from_iter(self.0.fidelity.map(|fidelity| ("teacher_fidelity_r2", fidelity)))
+    }
+
+    fn input_gradients(&self, inputs: &Inputs, rows: &[usize]) -> Option<Result<Gradients>> {
+        Some(self.0.input_gradients(inputs, rows))
     }
 }

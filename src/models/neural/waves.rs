@@ -8,11 +8,13 @@ use rayon::prelude::*;
 
 use super::ensemble::{Ensemble, TargetScale};
 use super::learner::learn;
+use super::marquardt::{self, Marquardt};
 use super::schedule::Course;
-use super::{Blueprint, Start};
-use crate::data::{Encoder, Inputs, split};
+use super::teacher::{self, Class, Fidelity};
+use super::{Blueprint, Optimiser, Start, Teacher};
+use crate::data::{Encoder, Inputs};
 use crate::models::{Cohort, Member, Request};
-use crate::tensor::{self, Device, Load, Query, Samples, Settings, Trainee};
+use crate::tensor::{self, Device, Load, Network, Query, Samples, Settings, Trainee};
 use crate::{Error, Result};
 
 /// Weights in one member's networks, at most. Training takes five times their 4 bytes.
@@ -80,49 +82,35 @@ fn prepare(cohort: &Cohort, blueprint: Blueprint) -> Vec<(Ensemble, usize)> {
     let ensemble = |(member, &twin): (&Member, &usize)| {
         let (encoder, target) = fitted[&twin].clone();
         let network = Arc::new((blueprint.network)(&member.params, &encoder));
-        (Ensemble { encoder, target, network, weights: Vec::new() }, twin)
+        (Ensemble { encoder, target, network, weights: Vec::new(), fidelity: None }, twin)
     };
     members.iter().zip(&twins).map(ensemble).collect()
 }
 
-/// A network's samples to learn from and to validate on. An ensemble's networks take turns at the
-/// parts of one deal, so that between them they learn from every row.
-fn inner_split(cohort: &Cohort, member: &Member, network: usize) -> (Vec<u32>, Vec<u32>) {
-    let positions = 0..member.rows.len() as u32;
-    let parts = (1.0 / member.params.real("validation")).round() as usize;
-    let deal = || {
-        split::deal(
-            &cohort.data.blocks,
-            &member.rows,
-            parts,
-            member.seed.child("validation", network / parts),
-        )
-    };
-    match (member.params.count("patience") > 0).then(deal) {
-        Some(Ok(dealt)) => {
-            positions.partition(|&position| dealt[position as usize] != network % parts)
-        }
-        _ => (positions.collect(), Vec::new()),
-    }
-}
-
 fn enrol(
-    cohort: &Cohort,
+    member: &Member,
     blueprint: Blueprint,
     task: &Task,
     ensemble: &Ensemble,
     samples: &Arc<Samples>,
+    class: &Class,
 ) -> (Trainee, Course) {
-    let member = &cohort.members[task.ensemble];
     let (params, network, seed) =
         (&member.params, &ensemble.network, member.seed.child("network", task.network));
-    let (train, valid) = inner_split(cohort, member, task.network);
-    let stream = seed.child("weights", 0).stream();
+    let (TargetScale { centre, spread }, stream) =
+        (ensemble.target, seed.child("weights", 0).stream());
+    let teacher = class.teacher.as_ref().map(|model| Teacher {
+        model,
+        encoder: &ensemble.encoder,
+        centre,
+        spread,
+    });
     let mut start = Start {
         network,
         params,
         samples,
-        train: &train,
+        train: &class.train,
+        teacher,
         stream,
         weights: vec![0.0; network.size()],
     };
@@ -133,9 +121,14 @@ fn enrol(
         weight_decay: params.real("weight_decay") as f32,
         beta2: params.real("beta2") as f32,
     };
-    let variance = ensemble.target.spread * ensemble.target.spread;
-    let course =
-        Course::new([task.ensemble, task.network], params, seed, variance, !valid.is_empty());
+    let course = Course::new(
+        [task.ensemble, task.network],
+        params,
+        seed,
+        spread * spread,
+        !class.valid.is_empty(),
+    );
+    let (train, valid) = (class.train.clone(), class.valid.clone());
     (
         Trainee {
             network: network.clone(),
@@ -149,62 +142,119 @@ fn enrol(
     )
 }
 
-pub(super) fn fit(cohort: &Cohort, blueprint: Blueprint) -> Result<Vec<Result<Ensemble>>> {
-    let (device, prepared) = (cohort.device, prepare(cohort, blueprint));
-    let (mut tasks, mut results) = (Vec::new(), Vec::new());
-    for (index, (member, (ensemble, twin))) in cohort.members.iter().zip(&prepared).enumerate() {
-        let (count, rows) = (member.params.count("ensemble"), member.rows.len());
-        let load = match count * ensemble.network.size() {
-            weights if weights > MOST_WEIGHTS => Err(Error::Usage(format!(
-                "these hyperparameters give an ensemble of {weights} weights, and the limit is {MOST_WEIGHTS}"
-            ))),
-            _ => Load::of_network(
-                device,
-                &ensemble.network,
-                rows.min(member.params.count("batch_size")),
-            ),
-        };
-        results.push(load.map(|load| {
-            let samples_load = Load::of_samples(device, rows, ensemble.network.inputs);
-            tasks.extend((0..count).map(|network| Task {
-                ensemble: index,
-                network,
-                samples: *twin,
-                load,
-                samples_load,
-            }));
-            ensemble.clone()
-        }));
+/// What one of a member's networks takes of the device, unless it is too large.
+fn admit(
+    device: &Device,
+    member: &Member,
+    network: &Network,
+    optimiser: Optimiser,
+) -> Result<Load> {
+    let weights: usize = network.matrices.iter().map(|matrix| matrix.rows * matrix.columns).sum();
+    if optimiser == Optimiser::LevenbergMarquardt && weights > marquardt::MOST_WEIGHTS {
+        return Err(Error::Usage(format!(
+            "Levenberg-Marquardt takes up to {} weights, and this network has {weights}; try hidden=10, layers=1 and embedding=0",
+            marquardt::MOST_WEIGHTS
+        )));
     }
+    match member.params.count("ensemble") * weights {
+        all if all > MOST_WEIGHTS => Err(Error::Usage(format!(
+            "these hyperparameters give an ensemble of {all} weights, and the limit is {MOST_WEIGHTS}"
+        ))),
+        _ => Load::of_network(
+            device,
+            network,
+            member.rows.len().min(member.params.count("batch_size")),
+        ),
+    }
+}
 
-    for wave in waves(&tasks) {
+pub(super) fn fit(cohort: &Cohort, blueprint: Blueprint) -> Result<Vec<Result<Ensemble>>> {
+    let (device, members, prepared) = (cohort.device, cohort.members, prepare(cohort, blueprint));
+    let optimiser = |task: &Task| (blueprint.optimiser)(&members[task.ensemble].params);
+    let (mut tasks, mut results) = (Vec::new(), Vec::new());
+    for (index, (member, (ensemble, twin))) in members.iter().zip(&prepared).enumerate() {
+        results.push(
+            admit(device, member, &ensemble.network, (blueprint.optimiser)(&member.params)).map(
+                |load| {
+                    let samples_load =
+                        Load::of_samples(device, member.rows.len(), ensemble.network.inputs);
+                    let task = |network| Task {
+                        ensemble: index,
+                        network,
+                        samples: *twin,
+                        load,
+                        samples_load,
+                    };
+                    tasks.extend((0..member.params.count("ensemble")).map(task));
+                    ensemble.clone()
+                },
+            ),
+        );
+    }
+    tasks.sort_by_key(|task| optimiser(task) as usize);
+
+    let mut fidelities = vec![Fidelity::default(); members.len()];
+    for wave in tasks.chunk_by(|a, b| optimiser(a) == optimiser(b)).flat_map(waves) {
         let samples = samples_of(wave, |task| {
-            let (member, ensemble) = (&cohort.members[task.ensemble], &prepared[task.ensemble].0);
+            let (member, ensemble) = (&members[task.ensemble], &prepared[task.ensemble].0);
             let targets = cohort.targets(member);
             ensemble.samples(&cohort.data.inputs, &member.rows, |position| {
                 ensemble.target.score(targets[position])
             })
         });
-        let enrol = |task: &Task| {
-            enrol(cohort, blueprint, task, &prepared[task.ensemble].0, &samples[&task.samples])
+        let classes = teacher::classes(
+            cohort,
+            blueprint,
+            &wave.iter().map(|task| (&members[task.ensemble], task.network)).collect::<Vec<_>>(),
+        )?;
+        let enrol = |(task, class): (&Task, _)| {
+            enrol(
+                &members[task.ensemble],
+                blueprint,
+                task,
+                &prepared[task.ensemble].0,
+                &samples[&task.samples],
+                class,
+            )
         };
-        let (trainees, courses) = wave.par_iter().map(enrol).unzip();
+        let (trainees, courses) = wave.par_iter().zip(&classes).map(enrol).unzip();
         drop(samples);
-        for (task, weights) in wave.iter().zip(learn(
-            device,
-            trainees,
+        let trainer = match optimiser(&wave[0]) {
+            Optimiser::AdamW => tensor::trainer(device, trainees)?,
+            Optimiser::LevenbergMarquardt => Box::new(Marquardt::new(trainees)),
+        };
+        let mut students = Vec::new();
+        for ((task, class), weights) in wave.iter().zip(&classes).zip(learn(
+            trainer,
             courses,
             cohort.observer,
             1.0 / tasks.len() as f64,
         )?) {
             match (&mut results[task.ensemble], weights) {
-                (Ok(ensemble), Ok(weights)) => ensemble.weights.push(weights),
+                (Ok(ensemble), Ok(weights)) => {
+                    if class.teacher.is_some() {
+                        students.push((
+                            task.ensemble,
+                            Ensemble {
+                                weights: vec![weights.clone()],
+                                ..prepared[task.ensemble].0.clone()
+                            },
+                            class,
+                        ));
+                    }
+                    ensemble.weights.push(weights);
+                }
                 (result @ Ok(_), Err(failure)) => *result = Err(failure),
                 (Err(_), _) => {}
             }
         }
+        teacher::examine(cohort, &students, &mut fidelities)?;
     }
-    Ok(results)
+    Ok(results
+        .into_iter()
+        .zip(fidelities)
+        .map(|(ensemble, fidelity)| Ok(Ensemble { fidelity: fidelity.r2(), ..ensemble? }))
+        .collect())
 }
 
 pub(super) fn predict(
