@@ -6,6 +6,7 @@ set -euo pipefail
 binary=$(realpath "$1")
 cd "$(dirname "$0")"
 small=(--set={lstm,ann}.hidden=4 --set={lstm,ann}.layers=2 --set=soft-gbdt.trees=3
+       --set={forest,extra-trees,gb,xgb}.n_estimators=3 --set=catb.{iterations=4,one_hot_max_size=2}
        --set={lstm,ann,soft-gbdt}.{ensemble=2,epochs=20,embedding=2})
 for model in $("$binary" models | sed -n 's/^\([a-z0-9-]*\): .*/\1/p'); do
     file="v$2/$model.safetensors"

@@ -1,11 +1,12 @@
 use serde::Serialize;
 
 use super::output;
-use crate::models::neural::check::{self, Finding};
+use crate::models::neural;
+use crate::tensor::check::{self, Finding};
 use crate::tensor::{self, Adapter, Device, DeviceChoice, JobSize};
 use crate::{Error, Result};
 
-/// List the devices, and check every op on each: the CPU against autodiff, the others against the CPU
+/// List the devices, and check every op on each against a plain definition or the CPU
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  subgrade devices --device gpu:1")]
 pub struct Arguments {
@@ -46,8 +47,15 @@ impl Entry {
         } else {
             Device::cpu()
         };
-        let outcome =
-            checked.then(|| check::compare(&Device::open(choice, JobSize::default())?, &reference));
+        let outcome = checked.then(|| -> Result<Vec<Finding>> {
+            let device = Device::open(choice, JobSize::default())?;
+            let others = if choice == DeviceChoice::Ndarray {
+                Vec::new()
+            } else {
+                check::against_definitions(&device)?
+            };
+            Ok([neural::check::compare(&device, &reference)?, others].concat())
+        });
         let passed = outcome.as_ref().map(|outcome| {
             outcome.as_ref().is_ok_and(|checks| checks.iter().all(|check| check.passed))
         });

@@ -193,16 +193,16 @@ impl Model for ModelTree {
             ),
             Hyperparameter::new(
                 "criterion",
-                "weka",
-                Domain::Choice(&["weka", "sdr"]),
+                "sdr",
+                Domain::Choice(&["sdr", "weka"]),
                 "sdr lowers the standard deviation; weka the fifth root of the variance, with a fifth of the rows on each side",
             ),
             Hyperparameter::new("unpruned", "false", Domain::FLAG, "Keeps the whole tree"),
             Hyperparameter::new(
                 "smoothing",
-                "15",
+                "10",
                 Domain::Real(0.0, 1e6),
-                "The rows that a parent's equation counts for against a child's; 0 for none",
+                "The rows that a parent's equation counts for against a child's; 0 for none, and Weka has 15",
             ),
         ],
     };

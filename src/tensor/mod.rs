@@ -3,6 +3,7 @@
 //! Each op is a folder with its vocabulary, a SIMD kernel and a CubeCL kernel.
 
 mod adapter;
+pub mod check;
 mod device;
 pub mod forest;
 pub mod knots;

@@ -34,6 +34,33 @@ fn assert_scores_match_the_cpu(device: &str) {
 }
 
 #[test]
+fn each_op_matches_its_plain_definition_on_each_device() {
+    for device in [Device::cpu()].into_iter().chain(gpu()) {
+        let findings = subgrade::tensor::check::against_definitions(&device).unwrap();
+        assert!(
+            findings.len() == 4 && findings.iter().all(|finding| finding.passed),
+            "{findings:#?}"
+        );
+    }
+}
+
+#[test]
+fn the_baselines_score_on_the_gpu_as_on_the_cpu() {
+    let Some(_) = gpu() else { return };
+    let sandbox = Sandbox::new().with("t.csv", lab_csv(150));
+    let few = "--set forest.n_estimators=15 --set extra-trees.n_estimators=15 --set gb.n_estimators=30 --set xgb.n_estimators=20 --set catb.iterations=30";
+    let [cpu, gpu] = ["cpu", "gpu"].map(|device| {
+        sandbox.json(&format!("cv t.csv --target y --folds 3 --model tree,forest,extra-trees,gb,xgb,catb,m5p,mars,knn,lwp {few} --device {device}"))
+    });
+    for (cpu, gpu) in
+        cpu["models"].as_array().unwrap().iter().zip(gpu["models"].as_array().unwrap())
+    {
+        let ratio = gpu["cv"]["rmse"].as_f64().unwrap() / cpu["cv"]["rmse"].as_f64().unwrap();
+        assert!(gpu["device"] == "gpu" && (ratio - 1.0).abs() < 0.02, "{cpu} {gpu}");
+    }
+}
+
+#[test]
 fn a_few_epochs_on_the_gpu_score_as_on_the_cpu() {
     gpu().inspect(|_| assert_scores_match_the_cpu("gpu"));
 }
@@ -104,7 +131,7 @@ fn devices_checks_each_adapter_and_a_model_without_a_path_says_so() {
     assert!(
         entry["device"] == "gpu:0"
             && entry["passed"] == true
-            && entry["checks"].as_array().unwrap().len() >= 15
+            && entry["checks"].as_array().unwrap().len() >= 19
     );
     sandbox.run("cv cbr --device gpu:99").refused_with("there is no gpu:99");
     let linear = sandbox.run("cv cbr --model linear --device gpu --json");
@@ -137,7 +164,7 @@ fn a_step_takes_two_launches_for_any_cohort_and_a_stopped_member_none() {
         let shaped = |index: usize, steps: usize, epochs: usize| {
             let (batch, size) = (8 + index % 5 * 8, 1 + index % 13);
             let settings = format!(
-                "hidden={size} trees={size} layers={} batch_size={batch} epochs={epochs} ensemble=1 patience=0",
+                "hidden={size} trees={size} layers={} batch_size={batch} epochs={epochs} init=random ensemble=1 patience=0",
                 1 + index % 3
             );
             member(kind, 0..batch * steps, &settings, 1)
@@ -150,5 +177,18 @@ fn a_step_takes_two_launches_for_any_cohort_and_a_stopped_member_none() {
             );
         }
         assert_eq!(launches(vec![shaped(0, 20, 1), shaped(1, 1, 3)]), (2 * 20 + 2) + 2 * (2 + 2));
+    }
+    // The baselines' ops also serve the whole cohort with each launch: a level, a step or all distances.
+    for (name, expected) in
+        [("forest", 2 * 3), ("xgb", 2 * 3), ("catb", 2 * 3), ("mars", 2), ("lwp", 1)]
+    {
+        let kind = Kind::named(name).unwrap();
+        let members: Vec<_> = (0..12)
+            .map(|seed| {
+                member(kind, seed..150, "n_estimators=2 iterations=2 max_depth=3 depth=3 nk=5", 1)
+            })
+            .collect();
+        fit(kind, &data, &members, &device);
+        assert_eq!(std::mem::take(&mut *counter.1.lock().unwrap()), expected, "{name}");
     }
 }

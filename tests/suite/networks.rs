@@ -58,7 +58,7 @@ fn the_kernels_follow_the_plain_modules_at_every_width_depth_and_batch() {
                 kind,
                 0..75,
                 &format!(
-                    "{settings} epochs=2 ensemble=1 patience=0 embedding={} activation=silu",
+                    "{settings} init=random epochs=2 ensemble=1 patience=0 embedding={} activation=silu",
                     size % 4
                 ),
                 3,

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use subgrade::data::{Dataset, Reading, Selection, Table};
+use subgrade::data::{Column, Dataset, Inputs, Reading, Selection, Table};
 use subgrade::models::{Fitted, Kind, Member, Silent};
 use subgrade::numeric::random::Seed;
 use subgrade::tensor::{Device, DeviceChoice, JobSize, adapters};
@@ -86,4 +86,60 @@ pub fn gpu() -> Option<Device> {
 pub fn ndarray() -> Option<Device> {
     cfg!(feature = "ndarray")
         .then(|| Device::open(DeviceChoice::Ndarray, JobSize::default()).unwrap())
+}
+
+/// Fits a named model on some rows on the CPU. Unlike [`member`], it refuses an unknown setting.
+pub fn fitted(
+    name: &str,
+    data: &Dataset,
+    rows: impl IntoIterator<Item = usize>,
+    settings: &str,
+) -> Fitted {
+    let kind = Kind::named(name).unwrap();
+    kind.params(settings.split_whitespace().filter_map(|word| word.split_once('='))).unwrap();
+    fit(kind, data, &[member(kind, rows, settings, 1)], &Device::cpu()).remove(0)
+}
+
+/// A synthetic table of inputs `x0`, `x1`, ... uniform on 0 to 1, with `law` of them and of a standard normal draw.
+pub fn from_law(rows: usize, inputs: usize, law: impl Fn(&[f64], f64) -> f64) -> Dataset {
+    let mut stream = Seed(rows as u64).stream();
+    let mut text = (0..inputs).map(|input| format!("x{input},")).collect::<String>() + "y\n";
+    for _ in 0..rows {
+        let x: Vec<f64> = (0..inputs).map(|_| stream.unit()).collect();
+        text += &format!(
+            "{}{}\n",
+            x.iter().map(|x| format!("{x},")).collect::<String>(),
+            law(&x, stream.normal())
+        );
+    }
+    dataset(text).unwrap()
+}
+
+/// Predictions for rows given by their inputs, in the order of the dataset's.
+pub fn predict_at(model: &Fitted, points: &[Vec<f64>], device: &Device) -> Vec<f64> {
+    let column = |input: usize| Column {
+        name: String::new(),
+        levels: None,
+        values: points.iter().map(|point| point[input]).collect(),
+    };
+    let inputs = Inputs { columns: (0..points[0].len()).map(column).collect(), rows: points.len() };
+    model.predict(&inputs, &(0..points.len()).collect::<Vec<_>>(), device).unwrap()
+}
+
+/// The RMSE on the last third of the rows of a fit on the rest.
+pub fn held_out_rmse(name: &str, data: &Dataset, settings: &str) -> f64 {
+    let (model, held_out): (_, Vec<usize>) = (
+        fitted(name, data, 0..data.rows() * 2 / 3, settings),
+        (data.rows() * 2 / 3..data.rows()).collect(),
+    );
+    subgrade::evaluate::Metrics::of_rows(
+        data,
+        &held_out,
+        &model.predict(&data.inputs, &held_out, &Device::cpu()).unwrap(),
+    )
+    .rmse
+}
+
+pub fn diagnostic(model: &Fitted, name: &str) -> f64 {
+    model.diagnostics().into_iter().find(|(own, _)| *own == name).unwrap().1
 }

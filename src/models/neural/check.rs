@@ -13,20 +13,10 @@ use crate::models::ann::Ann;
 use crate::models::lstm::Lstm;
 use crate::models::soft_gbdt::SoftGbdt;
 use crate::numeric::random::Seed;
+use crate::tensor::check::Finding;
 use crate::tensor::{self, Device, Epoch, Query, Samples, Settings, Trainee};
 
-/// The largest difference that passes, as a share of the largest value compared.
-pub const TOLERANCE: f64 = 5e-4;
-
 const VALID_ROWS: usize = 37;
-
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Finding {
-    pub model: &'static str,
-    pub op: &'static str,
-    pub difference: f64,
-    pub passed: bool,
-}
 
 /// A network to check: hyperparameters as `key=value` words, columns, training rows.
 pub type Case<'a> = (&'a str, usize, usize);
@@ -161,24 +151,18 @@ fn measure(device: &Device, trainees: &[Trainee]) -> Result<[Vec<Vec<f32>>; OPS.
     ])
 }
 
-/// The largest difference, as a share of the largest expected value. NaN counts as infinite.
-fn difference((found, expected): (&Vec<f32>, &Vec<f32>)) -> f64 {
-    let largest = expected.iter().fold(1e-6f32, |largest, value| largest.max(value.abs()));
-    let gaps = found.iter().zip(expected).map(|(a, b)| f64::from((a - b).abs() / largest));
-    gaps.fold(0.0, |worst, gap| if gap.is_nan() { f64::INFINITY } else { gap.max(worst) })
-}
-
-pub(in crate::models) fn compare_cohort<A: Architecture>(
+fn compare_cohort<A: Architecture>(
     device: &Device,
     reference: &Device,
     cases: &[Case],
 ) -> Result<Vec<Finding>> {
     let trainees: Vec<Trainee> = cases.iter().map(trainee::<A>).collect::<Result<_>>()?;
     let (found, expected) = (measure(device, &trainees)?, measure(reference, &trainees)?);
+    let wide = |runs: &[Vec<f32>]| {
+        runs.iter().map(|run| run.iter().copied().map(f64::from).collect()).collect::<Vec<_>>()
+    };
     let finding = |(index, op): (usize, &'static str)| {
-        let difference =
-            found[index].iter().zip(&expected[index]).map(difference).fold(0.0, f64::max);
-        Finding { model: A::DESCRIPTION.name, op, difference, passed: difference <= TOLERANCE }
+        Finding::new(A::DESCRIPTION.name, op, &wide(&found[index]), &wide(&expected[index]))
     };
     Ok(OPS.into_iter().enumerate().map(finding).collect())
 }

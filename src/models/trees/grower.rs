@@ -37,6 +37,8 @@ pub(in crate::models) struct Grower<'a> {
     /// The features offered to the tree and to the level, in ascending order.
     offered: [Vec<usize>; 2],
     choices: Vec<(usize, usize, Candidate)>,
+    /// With random cuts, `[open node, feature]`: the thresholds behind them.
+    drawn: Vec<f64>,
     spare: Vec<u32>,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Grower<'a> {
             stream: Seed(0).stream(),
             offered: Default::default(),
             choices: Vec::new(),
+            drawn: Vec::new(),
             spare: vec![0; rows],
         }
     }
@@ -194,28 +197,32 @@ impl<'a> Grower<'a> {
             self.prune();
             return false;
         }
-        self.level.forced.clear();
-        for node in self.level.nodes.iter().filter(|_| self.growth.random_cuts) {
-            for (ranks, bounds) in self.level.ranks.columns.iter().zip(&self.level.ranks.bounds) {
-                let own = self.level.rows[node.span.clone()].iter().map(|&row| ranks[row as usize]);
-                // Less 1, a missing value's rank wraps round to the greatest.
-                let (below, high) = own.fold((u16::MAX, MISSING), |(below, high), rank| {
-                    (below.min(rank.wrapping_sub(1)), high.max(rank))
-                });
-                let (low, high) = (usize::from(below) + 1, usize::from(high));
-                let mut cut = usize::from(MISSING);
-                if low < high {
-                    let threshold = self.stream.between(bounds[low][1], bounds[high][0]);
-                    cut = low
-                        + bounds[low + 1..high].partition_point(|bounds| bounds[0] <= threshold);
-                }
-                self.level.forced.push(cut as u16);
-            }
+        if self.growth.random_cuts {
+            self.draw_cuts();
         }
         true
     }
 
+    fn draw_cuts(&mut self) {
+        let Level { ranks, rows, nodes, forced, .. } = &mut self.level;
+        forced.clear();
+        self.drawn.clear();
+        for node in nodes {
+            for ([low, high], bounds) in ranks.ranges(&rows[node.span.clone()]).zip(&ranks.bounds) {
+                let (mut cut, mut threshold) = (usize::from(MISSING), 0.0);
+                if low < high {
+                    threshold = self.stream.between(bounds[low][1], bounds[high][0]);
+                    cut = low
+                        + bounds[low + 1..high].partition_point(|bounds| bounds[0] <= threshold);
+                }
+                forced.push(cut as u16);
+                self.drawn.push(threshold);
+            }
+        }
+    }
+
     /// The best offered feature of an open node, unless it gains too little.
+    #[inline(always)]
     fn choose(&mut self, index: usize) -> Option<(usize, Candidate)> {
         let (growth, features) = (self.growth, self.level.ranks.features());
         let candidates = &self.level.candidates[index * features..][..features];
@@ -321,31 +328,21 @@ impl<'a> Grower<'a> {
 
     fn split(&mut self, index: usize, parent: usize, feature: usize, cut: Candidate) {
         let Twig { span, gradient, scale, node, .. } = self.twigs[index].clone();
-        let Level { ranks, rows, words, went_left, .. } = &mut self.level;
-        let (column, rows) = (&ranks.columns[feature], &mut rows[span.clone()]);
-        let (mut lefts, mut left_sums, mut next) = (0, 0i64, u16::MAX);
-        // With missing values on the right, ranks less 1 put theirs past every cut.
-        let shift = u16::from(!cut.missing_goes_left());
-        for place in 0..rows.len() {
-            let row = rows[place] as usize;
-            let is_left = column[row].wrapping_sub(shift) <= cut.rank() - shift;
-            (rows[lefts], self.spare[place - lefts]) = (row as u32, row as u32);
-            went_left[row] = is_left.into();
-            lefts += usize::from(is_left);
-            left_sums += words[row].wide() & -i64::from(is_left);
-            next = next.min(column[row].wrapping_sub(cut.rank()).wrapping_sub(1));
-        }
-        let rights = rows.len() - lefts;
-        rows[lefts..].copy_from_slice(&self.spare[..rights]);
+        let (lefts, left_sums, next) = self.level.part(span.clone(), feature, cut, &mut self.spare);
+        let (ranks, rows) = (&self.level.ranks, &self.level.rows[span.clone()]);
+        let column = &ranks.columns[feature];
         let left = ((left_sums >> 32) as i32, left_sums as i32);
         let right = (gradient - left.0, node.cover as i32 - left.1);
 
         // Halfway to the next value in the node or, where nodes share the cut, in the table.
         let (bounds, rank) = (&ranks.bounds[feature], usize::from(cut.rank()));
-        let next = rank + 1 + if self.growth.oblivious { 0 } else { usize::from(next) };
+        let next = if self.growth.oblivious { rank + 1 } else { next };
         let (low, high) = (bounds[rank][1], bounds[next.min(bounds.len() - 1)][0]);
-        let middle =
-            if self.growth.strict { low.midpoint(high).next_down() } else { low.midpoint(high) };
+        let middle = match self.drawn.get(parent * ranks.features() + feature) {
+            Some(&drawn) => drawn,
+            None if self.growth.strict => low.midpoint(high).next_down(),
+            None => low.midpoint(high),
+        };
         let value = if cut.rank() == MISSING || middle >= high { low } else { middle.max(low) };
         // Where training met no missing value, one follows most of the rows.
         let met_missing = self.growth.oblivious

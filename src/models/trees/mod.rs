@@ -151,6 +151,14 @@ impl Search for Planter<'_> {
     }
 }
 
+/// Whether an exact scan is faster over a bin per value than over sorted rows. Both find the same cuts.
+fn histograms_are_cheaper(growth: &Growth, design: &Design) -> bool {
+    let bins = design.ranks.bounds.iter().map(Vec::len).max().unwrap_or(0);
+    !growth.recentre
+        && growth.max_depth <= HISTOGRAM_DEPTH
+        && bins << growth.max_depth < 4 * design.rows.len() * growth.max_depth
+}
+
 fn fit_wave(
     cohort: &Cohort,
     members: &[Member],
@@ -170,6 +178,7 @@ fn fit_wave(
         let design =
             Design::new(cohort.data, rows(learning), plan.most_bins, plan.most_levels, member.seed);
         plan.growth.signs = design.signs(member.params.directions(plan.directions));
+        plan.growth.histograms |= histograms_are_cheaper(&plan.growth, &design);
         (plan, design, rows(watched))
     };
     let prepared: Vec<(Plan, Design, Vec<usize>)> = members.par_iter().map(prepare).collect();

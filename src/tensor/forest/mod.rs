@@ -35,13 +35,13 @@ impl Node {
 pub type Forest = [Vec<Node>];
 
 /// The place of the leaf that a row reaches: the definition that the kernels are held to.
-#[inline]
+#[inline(always)]
 pub fn leaf(tree: &[Node], value_of: impl Fn(usize) -> f64) -> usize {
     let mut at = 0;
     while !tree[at].is_leaf() {
         let (node, value) = (&tree[at], value_of(tree[at].feature as usize));
-        at = node.left as usize
-            + usize::from(!((value <= node.value) | (value.is_nan() & node.missing_left)));
+        let goes_right = if value.is_nan() { !node.missing_left } else { value > node.value };
+        at = node.left as usize + usize::from(goes_right);
     }
     at
 }

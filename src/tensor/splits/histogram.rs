@@ -28,9 +28,9 @@ pub(super) struct Histograms {
 
 #[inline(always)]
 fn add<const WIDTH: usize>(bins: &mut [Bin], ranks: &[u16; LANES], cell: i64) {
-    for lane in 0..WIDTH {
+    for (lane, rank) in (*ranks).into_iter().enumerate().take(WIDTH) {
         // SAFETY: a group has a bin for every rank of each of its features, and spare lanes hold 0.
-        unsafe { bins.get_unchecked_mut(usize::from(ranks[lane])).0[lane] += cell };
+        unsafe { bins.get_unchecked_mut(usize::from(rank)).0[lane] += cell };
     }
 }
 

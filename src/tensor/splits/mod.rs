@@ -6,6 +6,7 @@
 //! With G and W the sums of gradient and weight on a side, a side scores `T(G)² / (W + λ)`, where
 //! T shrinks towards 0 by α. A cut's gain is its sides' scores less the node's.
 
+pub(super) mod definition;
 mod gain;
 mod gpu;
 mod histogram;
@@ -131,8 +132,8 @@ pub struct Level {
     pub rows: Vec<u32>,
     /// Per row of the table. At the root, those not in `rows` have a weight of 0.
     pub words: Vec<Word>,
-    /// Per row of the table: 1 if its last split sent it left.
-    pub went_left: Vec<u8>,
+    /// Per row of the table: 1 if its last split sent it left. Histograms do without.
+    pub went_left: Vec<i32>,
     /// In the order of their spans.
     pub nodes: Vec<OpenNode>,
     /// If not empty, `[node, feature]`: only the cut between this rank and the next is scored.
@@ -148,6 +149,45 @@ impl Level {
         let (words, went_left) = (vec![Word::default(); ranks.rows], vec![0; ranks.rows]);
         let (rows, nodes, forced, candidates) = Default::default();
         Self { ranks, rules, depth: 0, rows, words, went_left, nodes, forced, candidates }
+    }
+
+    /// Moves the rows of a span that a cut sends left to its front. Returns how many they are, the
+    /// sum of their [`Word::wide`], and the least rank above the cut. `spare` is room for the span.
+    #[inline(never)]
+    pub fn part(
+        &mut self,
+        span: Range<usize>,
+        feature: usize,
+        cut: Candidate,
+        spare: &mut [u32],
+    ) -> (usize, i64, usize) {
+        let (column, rows) = (&self.ranks.columns[feature][..], &mut self.rows[span]);
+        let (words, went_left) = (&self.words[..column.len()], &mut self.went_left[..column.len()]);
+        // With missing values on the right, ranks less 1 put theirs past every cut.
+        let shift = u32::from(!cut.missing_goes_left());
+        let (last, mut lefts, mut rights) = (u32::from(cut.rank()) - shift, 0, 0);
+        let (spare, is_sorted) = (&mut spare[..rows.len()], !self.rules.histograms);
+        for place in 0..rows.len() {
+            let row = rows[place];
+            let is_left = u32::from(column[row as usize]).wrapping_sub(shift) <= last;
+            if is_sorted {
+                went_left[row as usize] = is_left.into();
+            }
+            // SAFETY: neither count can pass `place`.
+            unsafe {
+                (*rows.get_unchecked_mut(lefts), *spare.get_unchecked_mut(rights)) = (row, row)
+            };
+            (lefts, rights) = (lefts + usize::from(is_left), rights + usize::from(!is_left));
+        }
+        let mut next = u32::MAX;
+        for (place, &row) in rows[lefts..].iter_mut().zip(&*spare) {
+            (*place, next) = (row, next.min(u32::from(column[row as usize]).wrapping_sub(1)));
+        }
+        (
+            lefts,
+            rows[..lefts].iter().map(|&row| words[row as usize].wide()).sum(),
+            next as usize + 1,
+        )
     }
 
     fn answers(&self) -> usize {

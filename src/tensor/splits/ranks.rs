@@ -94,6 +94,23 @@ impl Ranks {
         })
     }
 
+    /// Per feature, the least and greatest rank of the rows that have a value.
+    pub fn ranges(&self, rows: &[u32]) -> impl Iterator<Item = [usize; 2]> {
+        let (table, groups) = (self.by_row(), self.groups());
+        let of_group = move |group: usize| {
+            // Less 1, a missing value's rank wraps round to the greatest.
+            let (mut below, mut high) = ([u16::MAX; LANES], [MISSING; LANES]);
+            for &row in rows {
+                for (lane, rank) in table[row as usize * groups + group].into_iter().enumerate() {
+                    (below[lane], high[lane]) =
+                        (below[lane].min(rank.wrapping_sub(1)), high[lane].max(rank));
+                }
+            }
+            (0..LANES).map(move |lane| [usize::from(below[lane]) + 1, usize::from(high[lane])])
+        };
+        (0..groups).flat_map(of_group).take(self.features())
+    }
+
     /// `[row, group of features, lane]`. Spare lanes hold 0.
     pub(super) fn by_row(&self) -> &[[u16; LANES]] {
         self.by_row.get_or_init(|| {

@@ -7,6 +7,8 @@ use super::gain::{Best, FULL, PLAIN, Scorer, Sums, VARIANCE, lanes_of, mode};
 use super::{Candidate, LANES, Level, MOST_WEIGHT, OpenNode, Ranks, WEIGHT_BITS};
 use crate::numeric::simd::vectorized;
 
+const BLOCK: usize = 32;
+
 type List = [[u32; LANES]];
 
 /// This level's lists and the last's, laid out as [`Ranks::sorted`].
@@ -20,26 +22,38 @@ pub(super) struct Lists {
 
 /// Moves a span's entries to `target`, the `left` that went left first, keeping their order.
 #[inline(always)]
-fn partition<const WIDTH: usize>(
+fn partition<S: Simd, const WIDTH: usize>(
+    simd: S,
     source: &List,
     target: &mut List,
     left: usize,
-    went_left: &[u8],
+    went_left: &[i32],
     mask: u32,
 ) {
-    let (mut lefts, last) = ([0; WIDTH], target.len() - 1);
-    for (position, entries) in source.iter().enumerate() {
-        for lane in 0..WIDTH {
+    // Places count words, so that each lane's cursor is also its address.
+    let (step, target) = (LANES as i32, target.as_flattened_mut());
+    let mut lefts = i32x8::from_fn(simd, |lane| lane as i32);
+    let (mut rights, last) =
+        (lefts + left as i32 * step, u32x8::splat(simd, (target.len() - 1) as u32));
+    let mut places = [[0; LANES]; BLOCK];
+    // A block's places are all found before any is written to. Where a processor may not load past
+    // a store whose address is unknown, as under many hypervisors, each row would wait on the last.
+    for block in source.chunks(BLOCK) {
+        for (places, entries) in places.iter_mut().zip(block) {
             // SAFETY: entries hold rows of the table, and `Lists::scan` checked the length.
+            let side =
+                |lane: usize| unsafe { *went_left.get_unchecked((entries[lane] & mask) as usize) };
             let is_left =
-                usize::from(unsafe { *went_left.get_unchecked((entries[lane] & mask) as usize) });
-            let place = std::hint::select_unpredictable(
-                is_left != 0,
-                lefts[lane],
-                left + position - lefts[lane],
-            );
-            target[place.min(last)][lane] = entries[lane];
-            lefts[lane] += is_left;
+                i32x8::from_fn(simd, |lane| if lane < WIDTH { side(lane) } else { 0 }).simd_gt(0);
+            is_left.select(lefts, rights).bitcast::<u32x8<S>>().min(last).store_array(places);
+            (lefts, rights) =
+                (is_left.select(lefts + step, lefts), is_left.select(rights, rights + step));
+        }
+        for (&places, &entries) in places.iter().zip(block) {
+            for lane in 0..WIDTH {
+                // SAFETY: places are clamped to the last.
+                unsafe { *target.get_unchecked_mut(places[lane] as usize) = entries[lane] };
+            }
         }
     }
 }
@@ -122,25 +136,40 @@ impl Lists {
 
     /// Splits the spans of the open nodes' parents.
     #[inline(never)]
-    fn descend(&mut self, level: &Level) {
+    fn descend<S: Simd>(&mut self, simd: S, level: &Level) {
         std::mem::swap(&mut self.current, &mut self.spare);
         let (rows, mask) = (level.ranks.rows, (1 << Ranks::row_bits(level.ranks.rows)) - 1);
-        for (group, (source, target)) in
-            self.spare.chunks_exact(rows).zip(self.current.chunks_exact_mut(rows)).enumerate()
-        {
-            let width = level.ranks.features() - group * LANES;
-            for siblings in level.nodes.chunk_by(|a: &OpenNode, b| a.parent.0 == b.parent.0) {
-                let [start, middle, end] = siblings[0].parent.1;
-                let (source, target, left) =
-                    (&source[start..end], &mut target[start..end], middle - start);
-                match width {
-                    ..=2 => partition::<2>(source, target, left, &level.went_left, mask),
-                    3..=4 => partition::<4>(source, target, left, &level.went_left, mask),
-                    5..=6 => partition::<6>(source, target, left, &level.went_left, mask),
-                    _ => partition::<LANES>(source, target, left, &level.went_left, mask),
+        vectorized!(simd, {
+            for (group, (source, target)) in
+                self.spare.chunks_exact(rows).zip(self.current.chunks_exact_mut(rows)).enumerate()
+            {
+                let width = level.ranks.features() - group * LANES;
+                for siblings in level.nodes.chunk_by(|a: &OpenNode, b| a.parent.0 == b.parent.0) {
+                    let [start, middle, end] = siblings[0].parent.1;
+                    let (source, target, left) =
+                        (&source[start..end], &mut target[start..end], middle - start);
+                    match width {
+                        ..=2 => {
+                            partition::<S, 2>(simd, source, target, left, &level.went_left, mask)
+                        }
+                        3..=4 => {
+                            partition::<S, 4>(simd, source, target, left, &level.went_left, mask)
+                        }
+                        5..=6 => {
+                            partition::<S, 6>(simd, source, target, left, &level.went_left, mask)
+                        }
+                        _ => partition::<S, LANES>(
+                            simd,
+                            source,
+                            target,
+                            left,
+                            &level.went_left,
+                            mask,
+                        ),
+                    }
                 }
             }
-        }
+        });
     }
 
     #[inline(never)]
@@ -172,7 +201,7 @@ impl Lists {
         let rows = level.ranks.rows;
         assert!(level.words.len() == rows && level.went_left.len() == rows && self.rows == rows);
         if level.depth > 0 {
-            self.descend(level)
+            self.descend(simd, level)
         }
         match mode(level) {
             PLAIN => self.scan_all::<S, PLAIN>(simd, level, candidates),
