@@ -91,7 +91,7 @@ def contests(rows: int, features: int) -> dict[str, Contest]:
     light = {"num_leaves": 64, "min_child_samples": 1, "min_data_in_bin": 1, "verbose": -1}
     boosters = {
         "XGBoost hist": python(lambda: XGBRegressor(**boosting, n_jobs=1)),
-        "LightGBM": python(lambda: LGBMRegressor(**boosting, **light, n_jobs=1)),  # type: ignore[arg-type]
+        "LightGBM": python(lambda: LGBMRegressor(**boosting, **light, n_jobs=1)),
     }
     gb = {"scikit-learn": python(lambda: ensemble.GradientBoostingRegressor(**forest))}
     quiet = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}

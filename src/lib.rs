@@ -12,8 +12,7 @@
 //!
 //! let table = Table::open("concrete".as_ref(), &Reading::default())?;
 //! let data = Dataset::new(&table, &Selection::default())?;
-//! let rows: Vec<usize> = (0..data.rows()).collect();
-//! let folds = split::folds(&data, &rows, 5, 1, Seed(42))?;
+//! let folds = split::Plan::random(5, 1, Seed(42)).folds(&data, &data.all_rows())?;
 //! let recipe = Recipe::new("ann", [("epochs", "20")])?;
 //! let validation = cross_validate(&data, &recipe, &folds, Seed(42), &Device::cpu(), &Silent::observer())?;
 //! assert!(validation.pooled(&data)?.r2.is_some_and(|r2| r2 > 0.8));
@@ -27,6 +26,7 @@ pub mod cli;
 pub mod data;
 mod error;
 pub mod evaluate;
+pub mod formula;
 pub mod models;
 pub mod numeric;
 pub mod study;

@@ -107,6 +107,7 @@ pub(super) fn encode(checkpoint: &Checkpoint) -> Result<Vec<u8>, String> {
         ("format_version".into(), FORMAT_VERSION.to_string()),
         ("columns".into(), serde_json::json!(checkpoint.schema).to_string()),
         ("origin".into(), serde_json::json!(checkpoint.origin).to_string()),
+        ("intervals".into(), serde_json::json!(checkpoint.intervals).to_string()),
         ("model".into(), serde_json::json!(state).to_string()),
     ]);
     metadata.insert("sha256".into(), checksum(&metadata, &tensors));
@@ -159,6 +160,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Checkpoint, String> {
     Ok(Checkpoint {
         model: Fitted::from_state(&state, schema.features.len())?,
         origin: entry(&metadata, "origin")?,
+        intervals: entry(&metadata, "intervals")?,
         schema,
     })
 }

@@ -4,7 +4,8 @@ mod file;
 
 use std::path::Path;
 
-use crate::data::{Dataset, Schema, Table, write_atomically};
+use crate::data::{Bound, Dataset, Schema, Table, write_atomically};
+use crate::evaluate::intervals::Intervals;
 use crate::models::Fitted;
 use crate::tensor::Device;
 use crate::{Error, Result};
@@ -28,6 +29,7 @@ pub struct Checkpoint {
     pub schema: Schema,
     pub origin: Origin,
     pub model: Fitted,
+    pub intervals: Option<Intervals>,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -40,8 +42,14 @@ pub struct Prediction {
 }
 
 impl Checkpoint {
-    /// Of a model fitted on `rows`.
-    pub fn new(model: Fitted, data: &Dataset, rows: &[usize], seed: u64, device: &Device) -> Self {
+    /// Of a model fitted on `rows`, without intervals.
+    pub fn new(
+        model: Fitted,
+        data: &Dataset,
+        rows: &[usize],
+        seed: u64,
+        device: &Device,
+    ) -> Result<Self> {
         let origin = Origin {
             data: Path::new(&data.name).file_name().unwrap_or_default().to_string_lossy().into(),
             synthetic: data.synthetic,
@@ -50,7 +58,7 @@ impl Checkpoint {
             device: model.kind.device(&model.params, device).to_string(),
             subgrade: env!("CARGO_PKG_VERSION").into(),
         };
-        Self { schema: Schema::new(data, rows), origin, model }
+        Ok(Self { schema: Schema::new(data, rows)?, origin, model, intervals: None })
     }
 
     /// Refuses a path that holds anything but an earlier model.
@@ -80,14 +88,19 @@ impl Checkpoint {
 
     /// A prediction for each row of a table, whose columns are matched by name.
     pub fn predict(&self, table: &Table, device: &Device) -> Result<Vec<Prediction>> {
-        let (inputs, notes) = self.schema.bind(table)?;
-        let values = self.model.predict(&inputs, &(0..inputs.rows).collect::<Vec<_>>(), device)?;
-        let row = |(prediction, notes): (f64, Vec<String>)| Prediction {
-            prediction,
-            lower: None,
-            upper: None,
-            note: notes.join("; "),
+        let Bound { inputs, notes, is_new } = self.schema.bind(table)?;
+        let values = self.model.predict(&inputs, &table.all_rows(), device)?;
+        let row = |((prediction, mut notes), is_new): ((f64, Vec<String>), bool)| {
+            let bounds = self.intervals.as_ref().and_then(|intervals| {
+                intervals.around(prediction, is_new).map_err(|reason| notes.push(reason)).ok()
+            });
+            Prediction {
+                prediction,
+                lower: bounds.map(|[low, _]| low),
+                upper: bounds.map(|[_, high]| high),
+                note: notes.join("; "),
+            }
         };
-        Ok(values.into_iter().zip(notes).map(row).collect())
+        Ok(values.into_iter().zip(notes).zip(is_new).map(row).collect())
     }
 }

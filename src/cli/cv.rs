@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::output::Terminal;
 use super::ranking;
 use crate::Result;
-use crate::study::{self, Options};
+use crate::study::{self, Options, Scrutiny};
 
 /// Cross-validate models and rank them; writes files only with --out
 #[derive(clap::Args)]
@@ -15,12 +15,17 @@ pub struct Arguments {
     data: PathBuf,
     #[command(flatten)]
     options: Options,
+    #[command(flatten, next_help_heading = "Scrutiny")]
+    scrutiny: Scrutiny,
 }
 
 impl Arguments {
     pub fn run(self, json: bool) -> Result<()> {
         ranking::print(
-            &self.options.compute.install(|| study::cv(&self.data, &self.options, &Terminal))?,
+            &self
+                .options
+                .compute
+                .install(|| study::cv(&self.data, &self.options, &self.scrutiny, &Terminal))?,
             json,
         )
     }

@@ -1,6 +1,7 @@
 //! The command line: arguments in, a library call, text or JSON out.
 
 mod cv;
+mod describe;
 mod devices;
 mod models;
 mod output;
@@ -29,6 +30,7 @@ enum Command {
     Cv(cv::Arguments),
     Train(train::Arguments),
     Predict(predict::Arguments),
+    Describe(describe::Arguments),
     Models(models::Arguments),
     Devices(devices::Arguments),
 }
@@ -41,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Cv(arguments) => arguments.run(json),
         Command::Train(arguments) => arguments.run(json),
         Command::Predict(arguments) => arguments.run(json),
+        Command::Describe(arguments) => arguments.run(json),
         Command::Models(arguments) => arguments.run(json),
         Command::Devices(arguments) => arguments.run(json),
     };

@@ -58,6 +58,13 @@ pub fn figure(value: Option<f64>) -> String {
     }
 }
 
+/// A figure on the scale of R², such as a correlation.
+pub fn ratio(value: Option<f64>) -> String {
+    value
+        .filter(|value| value.abs() < 100.0)
+        .map_or_else(|| figure(value), |value| format!("{value:.3}"))
+}
+
 /// Notices as lines, and a bar per model where stderr is a terminal.
 pub struct Terminal;
 

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
-use super::output::{self, Terminal};
+use super::output::{self, Terminal, figure, ratio};
+use super::ranking;
 use crate::Result;
 use crate::study::{self, Options};
 
-/// Fit one model on all rows and save it, by default under checkpoints/
+/// Fit one model on all rows, calibrate its intervals and save it, by default under checkpoints/
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  subgrade train tests.csv --target CBR --model ann --out cbr.safetensors"
@@ -18,29 +19,40 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, json: bool) -> Result<()> {
-        let (checkpoint, path) =
+        let trained =
             self.options.compute.install(|| study::train(&self.data, &self.options, &Terminal))?;
-        let (model, target, origin) =
-            (checkpoint.model.kind.name(), &checkpoint.schema.target, &checkpoint.origin);
+        let (model, schema, origin) =
+            (&trained.checkpoint.model, &trained.checkpoint.schema, &trained.checkpoint.origin);
         if json {
             return output::print_json(&serde_json::json!({
-                "model": model,
-                "params": checkpoint.model.params,
+                "model": model.kind.name(),
+                "params": model.params,
                 "data": origin.data,
                 "rows": origin.rows,
-                "target": target,
-                "features": checkpoint.schema.features.iter().map(|feature| feature.name()).collect::<Vec<_>>(),
+                "target": schema.target,
+                "features": schema.features.iter().map(|feature| feature.name()).collect::<Vec<_>>(),
                 "device": origin.device,
-            "diagnostics": std::collections::BTreeMap::from_iter(checkpoint.model.diagnostics()),
-                "out": path.to_string_lossy(),
+                "cv": trained.cv,
+                "cv_unseen_group": trained.cv_unseen_group,
+                "intervals": trained.intervals,
+                "diagnostics": std::collections::BTreeMap::from_iter(model.diagnostics()),
+                "notices": trained.notices,
+                "out": trained.path.to_string_lossy(),
             }));
         }
-        output::print(format!(
-            "saved {}: {model} for {target}, fitted on {} rows of {} on {}\n",
-            path.display(),
-            origin.rows,
-            origin.data,
-            origin.device
-        ))
+        let (path, name) = (trained.path.display(), model.kind.name());
+        let mut lines = vec![format!(
+            "saved {path}: {name} for {}, fitted on {} rows of {} on {}",
+            schema.target, origin.rows, origin.data, origin.device
+        )];
+        for (label, metrics) in
+            [("cross-validated", trained.cv), ("on unseen families", trained.cv_unseen_group)]
+        {
+            lines.extend(metrics.map(|metrics| {
+                format!("{label}: RMSE {}, R² {}", figure(Some(metrics.rmse)), ratio(metrics.r2))
+            }));
+        }
+        lines.extend(ranking::coverage(&trained.intervals));
+        output::print(lines.join("\n") + "\n")
     }
 }

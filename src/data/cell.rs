@@ -31,13 +31,21 @@ pub(super) enum Cell<'a> {
         unit: &'a str,
     },
     Text,
+    /// A workbook's formula that was saved without its value.
+    Formula,
 }
 
 impl<'a> Cell<'a> {
     pub fn read(text: &'a str) -> Self {
         let is_one_of = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
         let (digits, unit) = split_unit(text);
-        let (point, comma) = (parse(digits, '.', ','), parse(digits, ',', '.'));
+        let point = parse(digits, '.', ',');
+        // Most cells are plain, and a point is no thousands mark unless three digits follow it.
+        let comma = match (point, digits.find(['.', ','])) {
+            (Some(_), None) => point,
+            (Some(_), Some(at)) if digits.as_bytes()[at] == b'.' && digits.len() != at + 4 => None,
+            _ => parse(digits, ',', '.'),
+        };
         if point.is_some() || comma.is_some() {
             Self::Number { point, comma, unit }
         } else if is_one_of(&MISSING) && text != "Na" {
@@ -50,7 +58,7 @@ impl<'a> Cell<'a> {
     }
 
     pub fn is_number(self) -> bool {
-        matches!(self, Self::Number { .. })
+        matches!(self, Self::Number { .. } | Self::Formula)
     }
 
     /// The only decimal mark under which this is a number, if there is just one.

@@ -45,14 +45,59 @@ impl Column {
     }
 }
 
+/// Numbers the distinct tuples of some columns in order of appearance, and gives each row's.
+pub(super) fn number_tuples(columns: &[&Column], rows: usize) -> Vec<usize> {
+    let bits: Vec<u64> = (0..rows)
+        .flat_map(|row| columns.iter().map(move |column| column.values[row].to_bits()))
+        .collect();
+    let mut numbers = HashMap::with_capacity(rows);
+    let number = |row: usize| {
+        let next = numbers.len();
+        *numbers.entry(&bits[row * columns.len()..][..columns.len()]).or_insert(next)
+    };
+    (0..rows).map(number).collect()
+}
+
 impl Table {
+    /// A column that sorts rows into sets, as a category. Numbers go by value, so 2 precedes 10.
+    pub(super) fn labels(&self, column: usize, rows: &[usize]) -> Result<Column> {
+        let is_plain = |&row: &usize| {
+            matches!(
+                self.read(row, column),
+                Cell::Number { unit: "", .. } | Cell::Missing | Cell::Formula
+            )
+        };
+        let mut labels = if rows.iter().all(is_plain) {
+            self.numbers(column, rows)?
+        } else {
+            self.category(column, rows)
+        };
+        if let Some(index) = labels.values.iter().position(|value| value.is_nan()) {
+            return Err(self.cell_fault(
+                rows[index],
+                column,
+                "the cell is empty, so the row belongs to no fold or family".into(),
+            ));
+        }
+        if labels.levels.is_none() {
+            let mut distinct = crate::numeric::stats::sorted(labels.values.iter().copied());
+            distinct.dedup();
+            labels
+                .values
+                .iter_mut()
+                .for_each(|value| *value = distinct.partition_point(|other| other < value) as f64);
+            labels.levels = Some(distinct.iter().map(f64::to_string).collect());
+        }
+        Ok(labels)
+    }
+
     /// Whether a column holds numbers. A few stray cells do not make it a category: they are errors.
     pub(super) fn holds_numbers(&self, column: usize, rows: &[usize]) -> bool {
         let (mut numbers, mut words) = (0, 0);
         let mut units = HashMap::new();
         for &row in rows {
-            match Cell::read(self.cell(row, column)) {
-                Cell::Number { unit: "", .. } | Cell::NonPlastic => numbers += 1,
+            match self.read(row, column) {
+                Cell::Number { unit: "", .. } | Cell::NonPlastic | Cell::Formula => numbers += 1,
                 Cell::Number { unit, .. } => *units.entry(unit_key(unit)).or_insert(0) += 1,
                 Cell::Text => words += 1,
                 Cell::Missing => {}
@@ -95,7 +140,7 @@ impl Table {
     }
 
     pub fn numbers(&self, column: usize, rows: &[usize]) -> Result<Column> {
-        let cells: Vec<Cell> = rows.iter().map(|&row| Cell::read(self.cell(row, column))).collect();
+        let cells: Vec<Cell> = rows.iter().map(|&row| self.read(row, column)).collect();
         let fault = |index: usize, problem: &str| {
             self.cell_fault(
                 rows[index],
@@ -104,7 +149,16 @@ impl Table {
             )
         };
         if let Some(index) = cells.iter().position(|&cell| cell == Cell::Text) {
-            return Err(fault(index, "is not a number; correct it, or leave the cell empty"));
+            return Err(fault(
+                index,
+                "is not a number; correct or empty the cell, or name the column in --ignore or --categories",
+            ));
+        }
+        if let Some(index) = cells.iter().position(|&cell| cell == Cell::Formula) {
+            return Err(fault(
+                index,
+                "is a formula with no stored value; open the workbook in a spreadsheet and save it again",
+            ));
         }
         check_units(&cells).map_err(|(index, problem)| fault(index, &problem))?;
         let mark = self.reading.decimal.or_else(|| self.mark(&cells));
@@ -126,7 +180,7 @@ impl Table {
                 ))
             }
             (Cell::Number { point, comma, .. }, None) => Ok(point.or(comma).unwrap_or(f64::NAN)),
-            (Cell::Missing | Cell::Text, _) => Ok(f64::NAN),
+            (Cell::Missing | Cell::Text | Cell::Formula, _) => Ok(f64::NAN),
         };
         let values = cells.iter().enumerate().map(value).collect::<Result<_>>()?;
         Ok(Column { name: self.headers[column].clone(), levels: None, values })
@@ -146,10 +200,10 @@ impl Table {
             _ => None,
         };
         let open: Vec<_> = cells.iter().filter_map(readings).collect();
-        // Where commas part the cells, 1.234 is no thousand and more.
+        // Unless semicolons or other cells hint at decimal commas, 1.234 is no thousand and more.
         let only_points = open.iter().all(|(point, comma)| point.abs() < comma.abs());
         if open.is_empty()
-            || (only_points && self.separator() == Some(',') && self.decimal().is_none())
+            || (only_points && self.separator() != Some(';') && self.decimal().is_none())
         {
             return Some(Decimal::Point);
         }

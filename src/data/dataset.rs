@@ -1,22 +1,19 @@
-//! The typed columns of one job: which is the target, which are inputs, which rows belong together.
-
-use std::collections::HashMap;
+//! The typed columns of one job: the target, the inputs, and which rows belong together.
 
 use super::cell::Cell;
-use super::{Column, Inputs, Table};
+use super::column::number_tuples;
+use super::roles::{LeftOut, Roles};
+use super::{Column, Families, Inputs, Preparation, Table, Transform, prepare};
 use crate::{Error, Result};
 
-/// Text is an id or a remark when more than this share of its cells is distinct.
-const DISTINCT_TEXT: f64 = 0.9;
-
-/// The role of each column.
+/// What to make of each column.
 #[derive(Clone, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Selection {
     /// The column to predict; required except for built-in tables
     #[arg(long, value_name = "COL")]
     pub target: Option<String>,
-    /// The inputs, in the order that the LSTM reads them [default: every other column]
+    /// The inputs, in the order that the LSTM reads them [default: all but ids, remarks and copies of the target]
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     pub features: Vec<String>,
     /// Columns to leave out of the inputs
@@ -25,9 +22,21 @@ pub struct Selection {
     /// Columns whose cells are labels even where they look like numbers
     #[arg(long, value_name = "COLS", value_delimiter = ',')]
     pub categories: Vec<String>,
-    /// A column that gives each row's fold; it is not an input
+    /// Columns that name families of rows, which no split then parts; `none` stops the search for families
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub group: Vec<String>,
+    /// A column that gives each row's fold; nothing else is then scored
     #[arg(long, value_name = "COL")]
     pub fold_column: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub preparation: Preparation,
+    /// Keeps the rows for which a formula is true, such as "days >= 7"
+    #[arg(long, value_name = "FORMULA")]
+    pub filter: Option<String>,
+    /// The scale on which models learn the target; scores stay in its own units [default: none]
+    #[arg(long, value_name = "SCALE")]
+    pub transform: Option<Transform>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,68 +47,155 @@ pub struct Dataset {
     pub inputs: Inputs,
     /// Numbers, none missing.
     pub target: Column,
-    /// Per row, the number of its block: rows that no split may part, such as replicate specimens.
+    pub transform: Transform,
+    pub preparation: Preparation,
+    /// Per row, the number of its block: rows that no split may part. These are the families that
+    /// the user named, or else rows with equal inputs.
     pub blocks: Vec<usize>,
+    pub families: Option<Families>,
     /// The user's folds, as a category.
     pub folds: Option<Column>,
     /// Per row, its place among the table's rows.
     pub origins: Vec<usize>,
-    /// What was left out or assumed.
+    pub left_out: Vec<LeftOut>,
+    /// What was left out or assumed, in words.
     pub notices: Vec<String>,
+}
+
+impl Selection {
+    pub(super) fn target_name<'a>(&'a self, table: &'a Table) -> Option<&'a str> {
+        self.target.as_deref().or(table.builtin.map(|builtin| builtin.target))
+    }
+}
+
+/// The rows that pass the filter and have a target.
+fn usable_rows(
+    table: &Table,
+    selection: &Selection,
+    target: Option<usize>,
+    notices: &mut Vec<String>,
+) -> Result<Vec<usize>> {
+    let mut rows = table.all_rows();
+    if let Some(formula) = &selection.filter {
+        rows = prepare::filter(table, formula)?;
+        if rows.is_empty() {
+            return Err(table.fault(format!("no row passes --filter \"{formula}\"")));
+        }
+        notices.push(format!("--filter keeps {} of {} rows", rows.len(), table.rows()));
+    }
+    let Some(target) = target else {
+        return if rows.is_empty() {
+            Err(table.fault("it has a header and no rows".into()))
+        } else {
+            Ok(rows)
+        };
+    };
+    let (before, name) = (rows.len(), &table.headers[target]);
+    rows.retain(|&row| table.read(row, target) != Cell::Missing);
+    if rows.is_empty() {
+        return Err(table.fault(format!("no row has a value of `{name}`")));
+    }
+    if rows.len() < before {
+        notices.push(format!(
+            "left out {} of {before} rows, which have no `{name}`",
+            before - rows.len()
+        ));
+    }
+    Ok(rows)
+}
+
+fn targets(table: &Table, column: usize, rows: &[usize], transform: Transform) -> Result<Column> {
+    let target = table.numbers(column, rows)?;
+    match target.values.iter().position(|&value| !transform.apply(value).is_finite()) {
+        Some(index) => {
+            let problem =
+                format!("{} has no logarithm; --transform log1p takes zeros", target.values[index]);
+            Err(table.cell_fault(rows[index], column, problem))
+        }
+        None => Ok(target),
+    }
 }
 
 impl Dataset {
     pub fn new(table: &Table, selection: &Selection) -> Result<Self> {
-        let Some(name) =
-            selection.target.as_deref().or(table.builtin.map(|builtin| builtin.target))
-        else {
+        if selection.target_name(table).is_none() {
             return Err(table.fault(format!(
                 "name the column to predict with --target, from {}",
                 table.headers.join(", ")
             )));
-        };
-        let target = table.require(name, "--target")?;
-        let mut notices = table.notices.clone();
-        let origins: Vec<usize> = (0..table.rows())
-            .filter(|&row| Cell::read(table.cell(row, target)) != Cell::Missing)
-            .collect();
-        if origins.is_empty() {
-            return Err(table.fault(format!("no row has a value of `{name}`")));
         }
-        if origins.len() < table.rows() {
-            notices.push(format!(
-                "left out {} of {} rows, which have no `{name}`",
-                table.rows() - origins.len(),
-                table.rows()
+        let data = Self::assemble(&selection.preparation.apply(table)?, selection)?;
+        if data.inputs.columns.is_empty() {
+            return Err(table.fault(
+                format!("no column is left as an input. {}", data.notices.join(". "))
+                    .trim_end()
+                    .into(),
             ));
         }
+        Ok(data)
+    }
+
+    /// From a prepared table. Without a target, as `describe` allows, its column has no values.
+    pub(super) fn assemble(table: &Table, selection: &Selection) -> Result<Self> {
+        let (mut notices, transform) =
+            (table.notices.clone(), selection.transform.unwrap_or_default());
+        let place =
+            selection.target_name(table).map(|name| table.require(name, "--target")).transpose()?;
+        let origins = usable_rows(table, selection, place, &mut notices)?;
+        let target = place.map(|column| targets(table, column, &origins, transform)).transpose()?;
+        let is_off = selection.group == ["none"] && table.find("none").is_none();
+        let group = table.require_all(if is_off { &[] } else { &selection.group }, "--group")?;
         let fold_column = selection
             .fold_column
             .as_ref()
             .map(|name| table.require(name, "--fold-column"))
             .transpose()?;
-        if fold_column == Some(target) {
+        let reserved: Vec<usize> = group.iter().copied().chain(fold_column).collect();
+        if let Some(target) = place.filter(|target| reserved.contains(target)) {
             return Err(Error::Usage(format!(
-                "`{name}` cannot be both the target and the fold column"
+                "`{}` is the target, so it cannot also sort the rows into folds or families",
+                table.headers[target]
             )));
         }
+        let labels = |&column: &usize| table.labels(column, &origins);
+        let (group, folds) = (
+            group.iter().map(labels).collect::<Result<Vec<_>>>()?,
+            fold_column.iter().map(labels).next().transpose()?,
+        );
+
         let roles = Roles {
             table,
             selection,
             rows: &origins,
-            target,
-            reserved: fold_column.into_iter().collect(),
+            target: place.zip(target.as_ref()),
+            reserved,
         };
-        let target = table.numbers(target, &origins)?;
-        let columns = roles.inputs(&mut notices)?;
+        let (columns, left_out) = roles.inputs(&mut notices)?;
+        let mut blocks = number_tuples(&columns.iter().collect::<Vec<_>>(), origins.len());
+        let families = if !group.is_empty() {
+            Some(Families::new(group, true))
+                .inspect(|families| blocks.clone_from(&families.of_rows))
+        } else if is_off || folds.is_some() {
+            None
+        } else {
+            Families::find(&columns, &blocks)
+        };
         Ok(Self {
             name: table.name.clone(),
             synthetic: table.builtin.is_some_and(|builtin| builtin.synthetic),
-            blocks: number_tuples(&columns.iter().collect::<Vec<_>>(), origins.len()),
             inputs: Inputs { columns, rows: origins.len() },
-            target,
-            folds: fold_column.map(|column| labels(table, column, &origins)).transpose()?,
+            target: target.unwrap_or(Column {
+                name: String::new(),
+                levels: None,
+                values: Vec::new(),
+            }),
+            transform,
+            preparation: selection.preparation.clone(),
+            blocks,
+            families,
+            folds,
             origins,
+            left_out,
             notices,
         })
     }
@@ -107,129 +203,25 @@ impl Dataset {
     pub fn rows(&self) -> usize {
         self.inputs.rows
     }
-}
 
-/// Numbers the distinct tuples of some columns in order of appearance, and gives each row's.
-pub(super) fn number_tuples(columns: &[&Column], rows: usize) -> Vec<usize> {
-    let mut numbers = HashMap::new();
-    let number = |row: usize| {
-        let (tuple, next): (Vec<u64>, _) =
-            (columns.iter().map(|column| column.values[row].to_bits()).collect(), numbers.len());
-        *numbers.entry(tuple).or_insert(next)
-    };
-    (0..rows).map(number).collect()
-}
-
-/// A column that sorts rows into sets, as a category. Numbers go by value, so 2 precedes 10.
-fn labels(table: &Table, column: usize, rows: &[usize]) -> Result<Column> {
-    let mut labels = table.numbers(column, rows).unwrap_or_else(|_| table.category(column, rows));
-    if let Some(index) = labels.values.iter().position(|value| value.is_nan()) {
-        return Err(table.cell_fault(
-            rows[index],
-            column,
-            "the cell is empty, so the row belongs nowhere".into(),
-        ));
-    }
-    if labels.levels.is_none() {
-        let mut distinct = crate::numeric::stats::sorted(labels.values.iter().copied());
-        distinct.dedup();
-        labels
-            .values
-            .iter_mut()
-            .for_each(|value| *value = distinct.partition_point(|other| other < value) as f64);
-        labels.levels = Some(distinct.iter().map(f64::to_string).collect());
-    }
-    Ok(labels)
-}
-
-struct Roles<'a> {
-    table: &'a Table,
-    selection: &'a Selection,
-    rows: &'a [usize],
-    target: usize,
-    /// Columns that are inputs only by name.
-    reserved: Vec<usize>,
-}
-
-impl Roles<'_> {
-    fn resolve(&self, names: &[impl AsRef<str>], option: &str) -> Result<Vec<usize>> {
-        names.iter().map(|name| self.table.require(name.as_ref(), option)).collect()
+    pub fn all_rows(&self) -> Vec<usize> {
+        (0..self.rows()).collect()
     }
 
-    fn inputs(&self, notices: &mut Vec<String>) -> Result<Vec<Column>> {
-        let (table, selection) = (self.table, self.selection);
-        let named = self.resolve(&selection.features, "--features")?;
-        let ignored = self.resolve(&selection.ignore, "--ignore")?;
-        let categories = self.resolve(&selection.categories, "--categories")?;
-        for (position, column) in named.iter().enumerate() {
-            let clash = match column {
-                _ if *column == self.target => "is the target",
-                _ if named[..position].contains(column) => "is named twice",
-                _ => continue,
-            };
-            return Err(Error::Usage(format!("--features: `{}` {clash}", table.headers[*column])));
-        }
-        let mut candidates = match table.builtin {
-            _ if !named.is_empty() => named.clone(),
-            Some(builtin) => self.resolve(builtin.features, "--features")?,
-            None => (0..table.headers.len()).collect(),
-        };
-        let is_spare = |column: &usize| {
-            *column != self.target && !ignored.contains(column) && !self.reserved.contains(column)
-        };
-        candidates.retain(|column| named.contains(column) || is_spare(column));
-
-        let mut columns = Vec::new();
-        for index in candidates {
-            let is_label = categories.contains(&index);
-            let column = if is_label {
-                table.category(index, self.rows)
-            } else {
-                table.typed(index, self.rows)?
-            };
-            match self.unfit(index, &column).filter(|_| !named.contains(&index) && !is_label) {
-                Some(reason) => notices
-                    .push(format!("left out `{}`: {reason}; --features can name it", column.name)),
-                None => columns.push(column),
-            }
-        }
-        if columns.is_empty() {
-            return Err(table.fault(
-                format!("no column is left as an input. {}", notices.join(". ")).trim_end().into(),
-            ));
-        }
-        for column in columns.iter().filter(|column| column.missing() > 0) {
-            notices.push(format!(
-                "`{}` is missing in {} rows; each fit imputes it from its own rows",
-                column.name,
-                column.missing()
-            ));
-        }
-        Ok(columns)
+    /// Whether the user named the families, which makes them the blocks.
+    pub fn is_grouped(&self) -> bool {
+        self.families.as_ref().is_some_and(|families| families.named)
     }
 
-    /// Why a column is no input unless asked for.
-    fn unfit(&self, index: usize, column: &Column) -> Option<&'static str> {
-        let present = self.rows.len() - column.missing();
-        let counts_rows = || {
-            let steps = column.values.windows(2).filter(|pair| pair[1] - pair[0] == 1.0).count();
-            let distinct = number_tuples(&[column], present).last() == Some(&(present - 1));
-            distinct
-                && column.values.iter().all(|value| value.fract() == 0.0)
-                && 10 * steps >= 9 * (present - 1)
-        };
-        match &column.levels {
-            _ if present == 0 => Some("it is empty"),
-            _ if !self.table.is_named(index) => Some("it has no name"),
-            Some(levels)
-                if present >= 10 && levels.len() as f64 > DISTINCT_TEXT * present as f64 =>
-            {
-                Some("nearly every cell differs, as in an id or a remark")
-            }
-            None if present >= 10 && self.table.headers.len() > 2 && counts_rows() => {
-                Some("it numbers the rows")
-            }
-            _ => None,
-        }
+    /// Per row, the number of its set of rows with equal inputs.
+    pub fn replicates(&self) -> Vec<usize> {
+        number_tuples(&self.inputs.columns.iter().collect::<Vec<_>>(), self.rows())
+    }
+
+    /// The same data with the families that were found as its blocks, so that no split parts one,
+    /// not even a model's inner one.
+    pub fn by_family(&self) -> Option<Self> {
+        let families = self.families.as_ref().filter(|families| !families.named)?;
+        Some(Self { blocks: families.of_rows.clone(), ..self.clone() })
     }
 }

@@ -1,17 +1,44 @@
 //! A file's cells as text, before anything is known of their meaning.
 
+use super::cell::Cell;
+use super::limits;
+
 /// Text that the dialect is judged on.
 const SNIFFED_BYTES: usize = 4096;
+
+/// What a workbook knows of a cell beyond its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stored {
+    Text,
+    /// Written with a decimal point, and not open to any other reading.
+    Number,
+    /// Without a value.
+    Formula,
+}
+
+impl Stored {
+    pub fn read(self, text: &str) -> Cell<'_> {
+        match (self, Cell::read(text)) {
+            (Self::Formula, _) => Cell::Formula,
+            (Self::Number, Cell::Number { point, .. }) => {
+                Cell::Number { point, comma: point, unit: "" }
+            }
+            (_, cell) => cell,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Grid {
     /// Every cell, trimmed, one after another.
     text: String,
     cell_ends: Vec<usize>,
+    stored: Vec<Stored>,
     /// Per row that is not blank: where its cells end, and its number in a spreadsheet.
     rows: Vec<(usize, usize)>,
     pub separator: Option<char>,
     pub encoding: Option<&'static str>,
+    pub sheet: Option<String>,
 }
 
 impl Grid {
@@ -51,25 +78,38 @@ impl Grid {
             if record.as_slice().contains('\n') && raw.matches('"').count() % 2 == 1 {
                 return Err(format!("row {number} opens a quotation mark that is never closed"));
             }
-            grid.push(number, record.iter());
+            grid.push(number, record.iter().map(|text| (Stored::Text, text)))?;
         }
     }
 
-    pub fn push<'a>(&mut self, number: usize, cells: impl Iterator<Item = &'a str>) {
-        let (text, count) = (self.text.len(), self.cell_ends.len());
-        for cell in cells {
-            self.text.push_str(
-                cell.trim_matches(|c: char| {
-                    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')
-                }),
-            );
+    /// Adds a row, unless it is blank or passes a limit.
+    pub fn push<'a>(
+        &mut self,
+        number: usize,
+        cells: impl Iterator<Item = (Stored, &'a str)>,
+    ) -> Result<(), String> {
+        let (length, count) = (self.text.len(), self.cell_ends.len());
+        for (column, (stored, cell)) in cells.enumerate() {
+            let text = cell
+                .trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
+            // Spreadsheets pad rows with empty cells, which do not count.
+            if column >= limits::COLUMNS && text.is_empty() {
+                continue;
+            }
+            limits::check(column + 1, limits::COLUMNS, "columns")?;
+            self.text.push_str(text);
             self.cell_ends.push(self.text.len());
+            self.stored.push(stored);
         }
-        if self.text.len() == text {
+        if self.text.len() == length {
             self.cell_ends.truncate(count);
+            self.stored.truncate(count);
         } else {
             self.rows.push((self.cell_ends.len(), number));
         }
+        // The header is not a row of data.
+        limits::check(self.rows.len().saturating_sub(1), limits::ROWS, "rows")?;
+        limits::check(self.cell_ends.len(), limits::CELLS, "cells")
     }
 
     pub fn height(&self) -> usize {
@@ -95,6 +135,14 @@ impl Grid {
         }
         let at = self.start(row) + column;
         &self.text[if at == 0 { 0 } else { self.cell_ends[at - 1] }..self.cell_ends[at]]
+    }
+
+    pub fn stored(&self, row: usize, column: usize) -> Stored {
+        if column < self.width(row) { self.stored[self.start(row) + column] } else { Stored::Text }
+    }
+
+    pub fn read(&self, row: usize, column: usize) -> Cell<'_> {
+        self.stored(row, column).read(self.cell(row, column))
     }
 
     pub fn cells(&self, row: usize) -> impl Iterator<Item = &str> {

@@ -42,7 +42,7 @@ impl<'a> Survey<'a> {
             (0..counts.len()).filter(|&row| 2 * filled(grid, row) > breadth).collect();
         let body = &broad[1.min(broad.len() - 1)..];
         let holds_numbers = |&column: &usize| {
-            let cells = || body.iter().map(|&row| Cell::read(grid.cell(row, column)));
+            let cells = || body.iter().map(|&row| grid.read(row, column));
             let numbers = cells().filter(|cell| cell.is_number()).count();
             numbers > 0 && numbers >= cells().filter(|&cell| cell == Cell::Text).count()
         };
@@ -56,8 +56,11 @@ impl<'a> Survey<'a> {
 
     /// The cells of number columns that are words, and those that are numbers, even mistyped.
     fn words_and_numbers(&self, row: usize) -> (usize, usize) {
-        let cells = self.number_columns.iter().map(|&column| self.grid.cell(row, column));
-        cells.fold((0, 0), |(words, numbers), text| match Cell::read(text) {
+        let cells = self
+            .number_columns
+            .iter()
+            .map(|&column| (self.grid.cell(row, column), self.grid.read(row, column)));
+        cells.fold((0, 0), |(words, numbers), (text, cell)| match cell {
             Cell::Missing => (words, numbers),
             Cell::Text
                 if text.contains(|c: char| c.is_alphabetic() || c == '%')
@@ -123,7 +126,7 @@ impl<'a> Survey<'a> {
 
     /// Whether each number of a row is the rounded mean of its column.
     fn holds_means(&self, row: usize, above: &[usize]) -> bool {
-        let value = |row: usize, column: usize| match Cell::read(self.grid.cell(row, column)) {
+        let value = |row: usize, column: usize| match self.grid.read(row, column) {
             Cell::Number { point, comma, .. } => {
                 if self.grid.separator == Some(';') {
                     comma.or(point)

@@ -1,11 +1,12 @@
 //! What a saved model remembers of its columns, and how a new table is matched to them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::cell::fold_name;
-use super::{Column, Dataset, Inputs, Table};
+use super::split::gather;
+use super::{Column, Dataset, Inputs, Preparation, Table};
 use crate::Result;
 
 /// The code of a level that the model never met: no level's index, and not a missing cell.
@@ -15,6 +16,60 @@ const UNSEEN: f64 = u32::MAX as f64;
 pub struct Schema {
     pub target: String,
     pub features: Vec<Feature>,
+    pub preparation: Preparation,
+    /// The families that the model was trained on, if the inputs define them.
+    pub families: Option<KnownFamilies>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KnownFamilies {
+    /// Places among the features.
+    features: Vec<usize>,
+    /// Each family's values in those, with `None` where missing.
+    tuples: Vec<Vec<Option<f64>>>,
+}
+
+/// A table matched to a model.
+pub struct Bound {
+    pub inputs: Inputs,
+    /// Per row: why it deserves less trust, and whether its family is new to the model.
+    pub notes: Vec<Vec<String>>,
+    pub is_new: Vec<bool>,
+}
+
+fn tuple(inputs: &Inputs, features: &[usize], row: usize) -> Vec<Option<f64>> {
+    features
+        .iter()
+        .map(|&feature| {
+            Some(inputs.columns.get(feature)?.values[row]).filter(|value| !value.is_nan())
+        })
+        .collect()
+}
+
+impl KnownFamilies {
+    fn of(data: &Dataset, rows: &[usize]) -> Option<Self> {
+        let families = data.families.as_ref().filter(|families| !families.named)?;
+        let features: Vec<usize> = families
+            .columns
+            .iter()
+            .filter_map(|own| data.inputs.columns.iter().position(|input| input.name == own.name))
+            .collect();
+        let tuples = gather(&families.of_rows, rows)
+            .iter()
+            .map(|family| tuple(&data.inputs, &features, rows[family[0]]))
+            .collect();
+        Some(Self { features, tuples })
+    }
+
+    fn are_new(&self, inputs: &Inputs) -> Vec<bool> {
+        let bits = |tuple: &[Option<f64>]| {
+            tuple.iter().map(|value| value.map(f64::to_bits)).collect::<Vec<_>>()
+        };
+        let known: HashSet<_> = self.tuples.iter().map(|own| bits(own)).collect();
+        (0..inputs.rows)
+            .map(|row| !known.contains(&bits(&tuple(inputs, &self.features, row))))
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +105,7 @@ impl Feature {
 
     /// Reads the feature from a table, and adds to each row's notes what its reader should know.
     fn read(&self, table: &Table, index: usize, notes: &mut [Vec<String>]) -> Result<Column> {
-        let (name, rows): (_, Vec<usize>) = (self.name(), (0..table.rows()).collect());
+        let (name, rows) = (self.name(), table.all_rows());
         let mut column;
         match self {
             Self::Number { range, .. } => {
@@ -96,7 +151,7 @@ impl Feature {
             }
         }
         for (_, notes) in column.values.iter().zip(notes).filter(|(value, _)| value.is_nan()) {
-            notes.push(format!("{name} is missing and was imputed"));
+            notes.push(format!("{name} is missing"));
         }
         Ok(column)
     }
@@ -104,27 +159,54 @@ impl Feature {
 
 impl Schema {
     /// Of a model fitted on `rows`.
-    pub fn new(data: &Dataset, rows: &[usize]) -> Self {
-        let features = data.inputs.columns.iter().map(|column| Feature::of(column, rows)).collect();
-        Self { target: data.target.name.clone(), features }
+    pub fn new(data: &Dataset, rows: &[usize]) -> Result<Self> {
+        Ok(Self {
+            target: data.target.name.clone(),
+            features: data.inputs.columns.iter().map(|column| Feature::of(column, rows)).collect(),
+            preparation: data.preparation.narrowed(data.inputs.names())?.0,
+            families: KnownFamilies::of(data, rows),
+        })
     }
 
-    /// Finds the inputs in a table by name. Also gives each row's notes.
-    pub fn bind(&self, table: &Table) -> Result<(Inputs, Vec<Vec<String>>)> {
-        let names = || self.features.iter().map(Feature::name);
-        let absent: Vec<String> = names()
+    /// Prepares a table as the training one was, and finds the inputs in it by name.
+    pub fn bind(&self, table: &Table) -> Result<Bound> {
+        let (_, needed) = self
+            .preparation
+            .narrowed(self.features.iter().map(|feature| feature.name().into()).collect())?;
+        let absent: BTreeSet<String> = needed
+            .iter()
             .filter(|name| table.find(name).is_none())
             .map(|name| format!("`{name}`"))
             .collect();
         if !absent.is_empty() {
-            return Err(table
-                .fault(format!("the model needs {}, which the table lacks", absent.join(", "))));
+            return Err(table.fault(format!(
+                "the model needs {}, which the table lacks",
+                Vec::from_iter(absent).join(", ")
+            )));
         }
-        let mut notes = vec![Vec::new(); table.rows()];
-        let found = self.features.iter().zip(names().filter_map(|name| table.find(name)));
-        let columns = found
-            .map(|(feature, index)| feature.read(table, index, &mut notes))
-            .collect::<Result<_>>()?;
-        Ok((Inputs { columns, rows: table.rows() }, notes))
+        let (table, mut notes) = (self.preparation.apply(table)?, vec![Vec::new(); table.rows()]);
+        let read = |feature: &Feature| {
+            feature.read(&table, table.require(feature.name(), "the model")?, &mut notes)
+        };
+        let inputs = Inputs {
+            columns: self.features.iter().map(read).collect::<Result<_>>()?,
+            rows: table.rows(),
+        };
+        let mut is_new = vec![false; table.rows()];
+        if let Some(families) = &self.families {
+            is_new = families.are_new(&inputs);
+            let names: Vec<&str> = families
+                .features
+                .iter()
+                .filter_map(|&feature| Some(self.features.get(feature)?.name()))
+                .collect();
+            for (notes, _) in notes.iter_mut().zip(&is_new).filter(|(_, is_new)| **is_new) {
+                notes.push(format!(
+                    "a new family: no training row has these values of {}",
+                    names.join(", ")
+                ));
+            }
+        }
+        Ok(Bound { inputs, notes, is_new })
     }
 }

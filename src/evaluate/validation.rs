@@ -69,9 +69,20 @@ impl Validation {
             .filter_map(|(fold, own)| Some((fold, own.as_deref().ok()?)))
     }
 
-    /// The score over all out-of-fold predictions. A failed fold leaves none, since a score
-    /// without the folds that broke a model would flatter it.
+    /// The score of each fold that was fitted.
+    pub fn per_fold(&self, data: &Dataset) -> Vec<Metrics> {
+        self.fitted().map(|(fold, own)| Metrics::of_rows(data, &fold.test, own)).collect()
+    }
+
+    /// The score over all out-of-fold predictions.
     pub fn pooled(&self, data: &Dataset) -> Result<Metrics> {
+        let (observed, predicted) = self.pairs(&data.target.values)?;
+        Ok(Metrics::new(&observed, &predicted))
+    }
+
+    /// The labels of the held-out rows and their predictions, fold after fold. A failed fold
+    /// leaves none, since a score without the folds that broke a model would flatter it.
+    pub fn pairs(&self, labels: &[f64]) -> Result<(Vec<f64>, Vec<f64>)> {
         let mut failures = self
             .folds
             .iter()
@@ -84,9 +95,11 @@ impl Validation {
                 fold.label
             )));
         }
-        let observed: Vec<f64> =
-            self.fitted().flat_map(|(fold, _)| data.target.at(&fold.test)).collect();
-        let predicted: Vec<f64> = self.fitted().flat_map(|(_, own)| own).copied().collect();
-        Ok(Metrics::new(&observed, &predicted))
+        Ok(self
+            .fitted()
+            .flat_map(|(fold, own)| {
+                fold.test.iter().map(|&row| labels[row]).zip(own.iter().copied())
+            })
+            .unzip())
     }
 }

@@ -13,12 +13,14 @@ use crate::tensor::{Device, Path};
 /// Cells of the members' tables that a GPU works on at once. An op sends a few words for each.
 const GPU_WAVE_CELLS: usize = 2 << 20;
 
-/// One fit. On a given device its result depends on these three and on nothing else.
+/// One fit. On a given device its result depends on these and on nothing else.
 #[derive(Clone, Debug)]
 pub struct Member {
     pub rows: Arc<[usize]>,
     pub params: Params,
     pub seed: Seed,
+    /// Per row of the dataset, what to learn instead of its target, as in a permutation test.
+    pub labels: Option<Arc<[f64]>>,
 }
 
 /// Fits of one kind of model on one table.
@@ -30,10 +32,16 @@ pub struct Cohort<'a> {
     pub observer: &'a Arc<dyn Observer>,
 }
 
-impl Cohort<'_> {
+impl<'a> Cohort<'a> {
+    /// What a member learns, per row of the dataset.
+    pub fn labels(&self, member: &'a Member) -> &'a [f64] {
+        member.labels.as_deref().unwrap_or(&self.data.target.values)
+    }
+
     /// A member's targets, in the order of its rows.
     pub fn targets(&self, member: &Member) -> Vec<f64> {
-        self.data.target.at(&member.rows).collect()
+        let labels = self.labels(member);
+        member.rows.iter().map(|&row| labels[row]).collect()
     }
 
     /// Positions among a member's rows to learn from, and to stop by: the `turn`th part of about
@@ -52,8 +60,10 @@ impl Cohort<'_> {
             parts,
             member.seed.child("validation", turn / parts),
         ) {
-            Ok(dealt) => positions.partition(|&position| dealt[position as usize] != turn % parts),
-            Err(_) => (positions.collect(), Vec::new()),
+            Some(dealt) => {
+                positions.partition(|&position| dealt[position as usize] != turn % parts)
+            }
+            None => (positions.collect(), Vec::new()),
         }
     }
 

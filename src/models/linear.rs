@@ -48,6 +48,10 @@ impl Model for Linear {
         Ok(super::row_by_row(requests, |model, row| model.at(inputs, row)))
     }
 
+    fn parameters(&self) -> Option<usize> {
+        Some(1 + self.coefficients[1..].iter().filter(|&&slope| slope != 0.0).count())
+    }
+
     fn save(&self, state: State) -> State {
         let coefficients = Values::F64(self.coefficients.clone());
         state.with_detail("encoder", &self.encoder).with_array(

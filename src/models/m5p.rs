@@ -105,6 +105,22 @@ fn expected_error(squared_error: f64, parameters: usize, rows: usize) -> f64 {
     (squared_error / n).sqrt() * if n > v { (n + 2.0 * v) / (n - v) } else { 10.0 }
 }
 
+fn prepare<'a>(cohort: &Cohort<'a>, member: &'a Member) -> (Design<'a>, Growth) {
+    let design = Design::new(
+        cohort.data,
+        cohort.labels(member),
+        member.rows.to_vec(),
+        usize::MAX,
+        usize::MAX,
+        member.seed,
+    );
+    let (variance_root, leaf_divisor) =
+        if member.params.text("criterion") == "weka" { (5, 5) } else { (2, usize::MAX) };
+    let (min_split, min_deviation) =
+        (member.params.count("min_instances"), LEAF_DEVIATION * variance(&design.targets).sqrt());
+    (design, Growth { min_split, min_deviation, variance_root, leaf_divisor, ..Growth::default() })
+}
+
 fn finish(design: &Design, grower: &Grower, params: &Params) -> ModelTree {
     let columns: Vec<_> = design
         .predictors
@@ -208,30 +224,11 @@ impl Model for ModelTree {
     };
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
-        let prepare = |member: &Member| {
-            let design =
-                Design::new(cohort.data, member.rows.to_vec(), usize::MAX, usize::MAX, member.seed);
-            let (variance_root, leaf_divisor) =
-                if member.params.text("criterion") == "weka" { (5, 5) } else { (2, usize::MAX) };
-            let (min_split, min_deviation) = (
-                member.params.count("min_instances"),
-                LEAF_DEVIATION * variance(&design.targets).sqrt(),
-            );
-            (
-                design,
-                Growth {
-                    min_split,
-                    min_deviation,
-                    variance_root,
-                    leaf_divisor,
-                    ..Growth::default()
-                },
-            )
-        };
         cohort.in_waves(
             |_| 1,
             |members| {
-                let prepared: Vec<(Design, Growth)> = members.par_iter().map(prepare).collect();
+                let prepared: Vec<(Design, Growth)> =
+                    members.par_iter().map(|member| prepare(cohort, member)).collect();
                 let mut saplings: Vec<_> = prepared
                     .iter()
                     .map(|(design, growth)| Sapling {
@@ -274,6 +271,10 @@ impl Model for ModelTree {
             }
         }
         Ok(all)
+    }
+
+    fn parameters(&self) -> Option<usize> {
+        Some(self.equations.iter().filter(|&&coefficient| coefficient != 0.0).count())
     }
 
     fn save(&self, state: State) -> State {

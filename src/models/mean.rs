@@ -25,6 +25,10 @@ impl Model for Mean {
         Ok(requests.iter().map(|(model, rows)| vec![model.0; rows.len()]).collect())
     }
 
+    fn parameters(&self) -> Option<usize> {
+        Some(1)
+    }
+
     fn save(&self, state: State) -> State {
         state.with_array("mean", &[1], Values::F64(vec![self.0]))
     }

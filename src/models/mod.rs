@@ -2,7 +2,9 @@
 
 mod ann;
 mod cohort;
+mod contract;
 mod gaussian_process;
+mod kind;
 mod knn;
 mod linear;
 mod lstm;
@@ -23,10 +25,9 @@ mod trees;
 
 use cohort::row_by_row;
 pub use cohort::{Cohort, EpochReport, Member, Observer, Silent};
+pub use contract::{Description, Gradients, Model, Request};
+pub use kind::{Fitted, Kind, Recipe};
 pub use out_of_fold::{fold_members, out_of_fold};
 pub use params::{Domain, Hyperparameter, Params, Value};
-pub use registry::{
-    DEFAULT_COMPARISON, DEFAULT_MODEL, Description, Fitted, Gradients, KINDS, Kind, Model, Recipe,
-    Request, YARDSTICK,
-};
+pub use registry::{DEFAULT_COMPARISON, DEFAULT_MODEL, KINDS, YARDSTICK};
 pub use state::{Array, State, Values};

@@ -13,6 +13,7 @@ pub fn fold_members(folds: &[Fold], params: &Params, seed: Seed) -> Vec<Member> 
         rows: fold.train.clone(),
         params: params.clone(),
         seed: seed.child("repeat", fold.repeat).child("fold", fold.index),
+        labels: None,
     };
     folds.iter().map(member).collect()
 }

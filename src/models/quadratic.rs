@@ -157,6 +157,10 @@ impl Model for Quadratic {
         }))
     }
 
+    fn parameters(&self) -> Option<usize> {
+        Some(self.terms.len())
+    }
+
     fn save(&self, state: State) -> State {
         let coefficients = Values::F64(self.coefficients.clone());
         state.with_detail("encoder", &self.encoder).with_detail("terms", &self.terms).with_array(

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Value;
-use crate::data::{Encoder, Predictor};
+use crate::data::{Encoder, Predictor, Transform};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
@@ -27,6 +27,8 @@ pub struct State {
     /// Of this kind's details and arrays.
     pub version: u32,
     pub params: BTreeMap<String, Value>,
+    /// Of the target.
+    pub transform: Transform,
     /// Small fitted things, such as the preprocessing.
     pub details: BTreeMap<String, serde_json::Value>,
     #[serde(skip)]

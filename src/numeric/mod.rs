@@ -2,6 +2,7 @@
 
 pub mod cholesky;
 pub mod gaussian;
+pub mod inference;
 pub mod minimise;
 pub mod random;
 pub(crate) mod simd;

@@ -61,3 +61,46 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     }
     sums.iter().sum::<f64>() + left_tail.iter().zip(right_tail).map(|(a, b)| a * b).sum::<f64>()
 }
+
+/// With n - 1 in the denominator.
+pub fn sample_deviation(values: &[f64]) -> Option<f64> {
+    (values.len() > 1)
+        .then(|| (variance(values) * values.len() as f64 / (values.len() - 1) as f64).sqrt())
+}
+
+/// The population covariance.
+pub fn covariance(a: &[f64], b: &[f64]) -> f64 {
+    let centres = (mean(a), mean(b));
+    a.iter().zip(b).map(|(a, b)| (a - centres.0) * (b - centres.1)).sum::<f64>() / a.len() as f64
+}
+
+/// `None` where either side is constant.
+pub fn pearson(a: &[f64], b: &[f64]) -> Option<f64> {
+    Some(covariance(a, b) / (variance(a).sqrt() * variance(b).sqrt()))
+        .filter(|r| r.is_finite())
+        .map(|r| r.clamp(-1.0, 1.0))
+}
+
+/// Counted from 1, with equal values sharing their mean rank.
+pub fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<(u64, usize)> =
+        values.iter().map(|&value| order_key(value)).zip(0..).collect();
+    order.sort_unstable();
+    let (mut ranks, mut passed) = (vec![0.0; values.len()], 0);
+    for run in order.chunk_by(|a, b| a.0 == b.0) {
+        run.iter()
+            .for_each(|&(_, index)| ranks[index] = passed as f64 + (run.len() + 1) as f64 / 2.0);
+        passed += run.len();
+    }
+    ranks
+}
+
+pub fn spearman(a: &[f64], b: &[f64]) -> Option<f64> {
+    pearson(&ranks(a), &ranks(b))
+}
+
+/// The intercept and slope of the least-squares line of `y` on `x`. `None` where `x` is constant.
+pub fn line(x: &[f64], y: &[f64]) -> Option<(f64, f64)> {
+    let slope = covariance(x, y) / variance(x);
+    slope.is_finite().then(|| (mean(y) - slope * mean(x), slope))
+}

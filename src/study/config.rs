@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::Options;
+use super::{Options, Scrutiny};
 use crate::error::unknown;
 use crate::{Error, Result};
 
@@ -20,12 +20,12 @@ pub struct Study {
     /// The run's folder under runs/ [default: the study's name]
     #[arg(long)]
     pub name: Option<String>,
-    /// The share of rows set aside for the one look at the end [default: 0.25]
-    #[arg(long, value_name = "SHARE")]
-    pub test_share: Option<f64>,
     #[command(flatten)]
     #[serde(flatten)]
     pub options: Options,
+    #[command(flatten, next_help_heading = "Scrutiny")]
+    #[serde(flatten)]
+    pub scrutiny: Scrutiny,
 }
 
 impl Study {
@@ -46,9 +46,13 @@ impl Study {
         let mut study = Self::parse(&text)
             .map_err(|problem| Error::Usage(format!("{}: {problem}", source.display())))?;
         // A file's data lies beside it, wherever the command runs.
-        let beside =
-            study.data.as_ref().zip(source.parent()).map(|(data, folder)| folder.join(data));
-        study.data = beside.filter(|path| path.is_file()).or(study.data);
+        for path in study.data.iter_mut().chain(&mut study.scrutiny.predictions) {
+            if let Some(beside) =
+                source.parent().map(|folder| folder.join(&*path)).filter(|beside| beside.is_file())
+            {
+                *path = beside;
+            }
+        }
         study
             .name
             .get_or_insert_with(|| source.file_stem().unwrap_or_default().to_string_lossy().into());
@@ -76,6 +80,7 @@ impl Study {
                 Value::String(one) if matches!(flag.get_action(), clap::ArgAction::Append) => {
                     vec![one].into()
                 }
+                Value::Integer(number) if key == "sheet" => number.to_string().into(),
                 other => other,
             };
             // Read alone first, because an error from the whole would not name its key.
@@ -100,8 +105,17 @@ impl Study {
         table.extend(flags.table()?);
         let mut merged =
             Self::deserialize(table).map_err(|cause| Error::Usage(cause.to_string()))?;
-        merged.options.modelling.set =
-            [self.options.modelling.set, flags.options.modelling.set.clone()].concat();
+        // Assignments add to the file's, key by key.
+        let (ours, theirs) = (self.options, flags.options.clone());
+        merged.options.modelling.set = [ours.modelling.set, theirs.modelling.set].concat();
+        let (ours, theirs, preparation) = (
+            ours.selection.preparation,
+            theirs.selection.preparation,
+            &mut merged.options.selection.preparation,
+        );
+        // The first fill of a column leaves no blank for a later one.
+        (preparation.derive, preparation.fill) =
+            ([ours.derive, theirs.derive].concat(), [theirs.fill, ours.fill].concat());
         Ok(merged)
     }
 

@@ -3,10 +3,9 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::job::Job;
-use super::{Comparison, ModelResult};
-use crate::data::split::Fold;
-use crate::data::{CsvText, write_atomically};
+use super::Comparison;
+use super::trial::HeldOut;
+use crate::data::{CsvText, Dataset, write_atomically};
 use crate::evaluate::Metrics;
 use crate::{Error, Result};
 
@@ -20,6 +19,8 @@ const RESULTS: &str = "results.json";
 const RANKING: &str = "ranking.csv";
 const FOLDS: &str = "folds.csv";
 const PREDICTIONS: &str = "predictions.csv";
+const CURVE: &str = "learning-curve.csv";
+const COUNTS: &str = "fold-counts.csv";
 
 /// Creates the first of `stem`, `stem-2`, ... that is free. `create` must fail on a taken path, so
 /// that two processes cannot claim the same.
@@ -52,7 +53,7 @@ pub(super) fn open(folder: &Path) -> Result<()> {
             folder.display()
         ))
     };
-    if let Some(name) = [RESULTS, RANKING, FOLDS, PREDICTIONS, STUDY, MODELS]
+    if let Some(name) = [RESULTS, RANKING, FOLDS, PREDICTIONS, CURVE, COUNTS, STUDY, MODELS]
         .into_iter()
         .find(|name| folder.join(name).exists())
     {
@@ -66,42 +67,61 @@ pub(super) fn open(folder: &Path) -> Result<()> {
     })
 }
 
-const SCORES: [&str; 3] = ["rmse", "mae", "r2"];
-
-fn scores(metrics: Option<Metrics>) -> [String; SCORES.len()] {
-    let figures = metrics.map_or([None; SCORES.len()], |metrics| {
-        [Some(metrics.rmse), Some(metrics.mae), metrics.r2]
-    });
-    figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default())
+fn cell(figure: Option<f64>) -> String {
+    figure.map(|figure| figure.to_string()).unwrap_or_default()
 }
 
-/// Each set of held-out rows that a model predicted, under the name of its split.
-fn held_out(result: &ModelResult) -> impl Iterator<Item = (&'static str, &Fold, &[f64])> {
-    let splits = [("cv", Some(&result.validation)), ("test", result.trial.as_ref())];
-    splits.into_iter().flat_map(|(split, own)| {
-        own.into_iter().flat_map(|own| own.fitted()).map(move |(fold, own)| (split, fold, own))
-    })
+fn scores(metrics: Option<Metrics>) -> [String; Metrics::NAMES.len()] {
+    metrics.map(|metrics| metrics.figures()).unwrap_or_default().map(cell)
 }
 
-pub(super) fn write(folder: &Path, job: &Job, comparison: &Comparison) -> Result<()> {
-    let prefixed = |prefix: &'static str| SCORES.map(|score| format!("{prefix}_{score}"));
-    let mut ranking = CsvText::new(
-        ["rank", "model"]
-            .map(String::from)
-            .into_iter()
-            .chain(prefixed("cv"))
-            .chain(prefixed("test")),
-    );
+/// The tables of the studies that were asked for.
+fn write_studies(folder: &Path, comparison: &Comparison) -> Result<()> {
+    let table = |file: &str, lead: &str, rows: Vec<(&str, f64, Metrics)>| {
+        let mut text = CsvText::new(["model", lead].into_iter().chain(Metrics::NAMES));
+        rows.iter().for_each(|&(model, value, metrics)| {
+            text.row([model.into(), value.to_string()].into_iter().chain(scores(Some(metrics))))
+        });
+        if rows.is_empty() { Ok(()) } else { text.save(&folder.join(file)) }
+    };
+    let models = || comparison.models.iter();
+    table(
+        CURVE,
+        "training_rows",
+        models()
+            .flat_map(|own| {
+                own.learning_curve.iter().map(|point| (&*own.model, point.training_rows, point.cv))
+            })
+            .collect(),
+    )?;
+    table(
+        COUNTS,
+        "folds",
+        models()
+            .flat_map(|own| {
+                own.fold_counts.iter().map(|count| (&*own.model, count.folds as f64, count.cv))
+            })
+            .collect(),
+    )
+}
+
+pub(super) fn write(folder: &Path, data: &Dataset, comparison: &Comparison) -> Result<()> {
+    let prefixed = HeldOut::SPLITS
+        .into_iter()
+        .flat_map(|split| Metrics::NAMES.map(|name| format!("{split}_{name}")));
+    let mut ranking =
+        CsvText::new(["rank", "model", "rank_score"].map(String::from).into_iter().chain(prefixed));
     for (rank, result) in comparison.ranked().into_iter().enumerate() {
+        let lead = [(rank + 1).to_string(), result.model.clone(), cell(result.rank_score)];
         ranking.row(
-            [(rank + 1).to_string(), result.model.into()]
-                .into_iter()
-                .chain(scores(result.cv))
-                .chain(scores(result.test)),
+            lead.into_iter().chain(
+                [result.cv, result.cv_unseen_group, result.test].into_iter().flat_map(scores),
+            ),
         );
     }
-    let mut folds =
-        CsvText::new(["model", "repeat", "split", "fold", "rows"].into_iter().chain(SCORES));
+    let mut folds = CsvText::new(
+        ["model", "repeat", "split", "fold", "rows"].into_iter().chain(Metrics::NAMES),
+    );
     let mut predictions = CsvText::new([
         "row",
         "model",
@@ -112,26 +132,28 @@ pub(super) fn write(folder: &Path, job: &Job, comparison: &Comparison) -> Result
         "observed",
         "predicted",
     ]);
-    for result in &comparison.models {
-        for (split, fold, predicted) in held_out(result) {
+    for (result, (split, validation)) in comparison
+        .models
+        .iter()
+        .flat_map(|result| result.held_out.splits().map(move |own| (result, own)))
+    {
+        for (fold, predicted) in validation.fitted() {
             let place = [
-                result.model.into(),
+                result.model.clone(),
                 (fold.repeat + 1).to_string(),
                 split.into(),
                 fold.label.clone(),
             ];
-            let metrics = Metrics::of_rows(&job.data, &fold.test, predicted);
+            let metrics = Metrics::of_rows(data, &fold.test, predicted);
             folds.row(
                 place.iter().chain([&fold.test.len().to_string()]).chain(&scores(Some(metrics))),
             );
             for (&row, predicted) in fold.test.iter().zip(predicted) {
-                let values =
-                    [String::new(), job.data.target.values[row].to_string(), predicted.to_string()];
+                let family =
+                    data.families.as_ref().map(|families| families.label(row)).unwrap_or_default();
+                let values = [family, data.target.values[row].to_string(), predicted.to_string()];
                 predictions.row(
-                    [&(job.data.origins[row] + 1).to_string()]
-                        .into_iter()
-                        .chain(&place)
-                        .chain(&values),
+                    [&(data.origins[row] + 1).to_string()].into_iter().chain(&place).chain(&values),
                 );
             }
         }
@@ -139,9 +161,9 @@ pub(super) fn write(folder: &Path, job: &Job, comparison: &Comparison) -> Result
     ranking.save(&folder.join(RANKING))?;
     folds.save(&folder.join(FOLDS))?;
     predictions.save(&folder.join(PREDICTIONS))?;
+    write_studies(folder, comparison)?;
     // Last, so that a folder with this file is whole.
-    write_atomically(
-        &folder.join(RESULTS),
-        format!("{:#}\n", serde_json::json!(comparison)).as_bytes(),
-    )
+    let json = serde_json::to_string_pretty(comparison)
+        .map_err(|cause| Error::Failed(format!("cannot write JSON: {cause}")))?;
+    write_atomically(&folder.join(RESULTS), (json + "\n").as_bytes())
 }

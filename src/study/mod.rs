@@ -5,10 +5,15 @@ mod config;
 mod folder;
 mod job;
 mod options;
+mod protocol;
 mod results;
+mod train;
+mod trial;
 
 pub use compare::{cv, run};
 pub use config::Study;
-pub use job::{Progress, Quiet, train};
-pub use options::{Compute, Modelling, Options, Splitting};
-pub use results::{Comparison, ModelResult};
+pub use job::{Progress, Quiet};
+pub use options::{Calibration, Compute, Modelling, Options, RankBy, Scrutiny, Splitting};
+pub use results::{Comparison, Coverages, ModelResult};
+pub use train::{Trained, train};
+pub use trial::HeldOut;

@@ -5,13 +5,18 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Reading, Selection};
+use crate::data::split::{Plan, Scheme};
+use crate::data::{Reading, Selection, limits};
+use crate::evaluate::intervals::Method;
 use crate::models::{Kind, Recipe};
+use crate::numeric::random::Seed;
 use crate::tensor::DeviceChoice;
 use crate::{Error, Result};
 
 const DEFAULT_SEED: u64 = 42;
-const DEFAULT_FOLDS: usize = 10;
+pub(super) const DEFAULT_FOLDS: usize = 10;
+const DEFAULT_LEVEL: f64 = 0.95;
+const MOST_PERMUTATIONS: usize = 10_000;
 const MOST_REPEATS: usize = 1000;
 const MOST_THREADS: usize = 1024;
 
@@ -30,6 +35,9 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Models")]
     #[serde(flatten)]
     pub modelling: Modelling,
+    #[command(flatten, next_help_heading = "Intervals")]
+    #[serde(flatten)]
+    pub calibration: Calibration,
     #[command(flatten, next_help_heading = "Device")]
     #[serde(flatten)]
     pub compute: Compute,
@@ -41,7 +49,10 @@ pub struct Options {
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Splitting {
-    /// Folds of the cross-validation [default: 10]
+    /// How rows are dealt into folds and into a test part [default: random]
+    #[arg(long, value_name = "SCHEME")]
+    pub split: Option<Scheme>,
+    /// Folds of the cross-validation [default: 10, or one per named family if they are fewer]
     #[arg(long, value_name = "N")]
     pub folds: Option<usize>,
     /// Times that the cross-validation is repeated, each with new folds and seeds [default: 1]
@@ -74,25 +85,108 @@ pub struct Compute {
     pub threads: Option<NonZeroUsize>,
 }
 
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Calibration {
+    /// How prediction intervals are made [default: conformal]
+    #[arg(long, value_name = "METHOD")]
+    pub intervals: Option<Method>,
+    /// The share of observations that an interval should hold [default: 0.95]
+    #[arg(long, value_name = "SHARE")]
+    pub level: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RankBy {
+    #[default]
+    Cv,
+    Unseen,
+}
+
+/// What only a comparison of models takes.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Scrutiny {
+    /// The share of rows set aside for one look at the end [default: 0.25 for `run`, none for `cv`]
+    #[arg(long, value_name = "SHARE")]
+    pub test_share: Option<f64>,
+    /// The score that ranks the models: the usual one, or that on unseen families [default: cv]
+    #[arg(long, value_name = "SCORE")]
+    pub rank_by: Option<RankBy>,
+    /// Another tool's out-of-fold predictions to rank too, with the columns `row` and `predicted`
+    #[arg(long, value_name = "FILE")]
+    pub predictions: Vec<PathBuf>,
+    /// Tests each model against this many runs with shuffled targets
+    #[arg(long, value_name = "N")]
+    pub permutations: Option<usize>,
+    /// Also scores each model on 20% to 100% of its training rows
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub learning_curve: bool,
+    /// Also cross-validates with these numbers of folds, such as 2,5,10
+    #[arg(long, value_name = "KS", value_delimiter = ',')]
+    pub compare_folds: Vec<usize>,
+}
+
+fn share(option: &str, value: f64) -> Result<f64> {
+    if value > 0.0 && value < 1.0 {
+        Ok(value)
+    } else {
+        Err(Error::Usage(format!("{option} must lie between 0 and 1, not {value}")))
+    }
+}
+
+fn count(option: &str, value: usize, least: usize, most: usize) -> Result<usize> {
+    if (least..=most).contains(&value) {
+        Ok(value)
+    } else {
+        Err(Error::Usage(format!(
+            "{option} must be at least {least} and at most {most}, not {value}"
+        )))
+    }
+}
+
+impl Calibration {
+    pub fn method(&self) -> Method {
+        self.intervals.unwrap_or_default()
+    }
+
+    pub fn level(&self) -> Result<f64> {
+        share("--level", self.level.unwrap_or(DEFAULT_LEVEL))
+    }
+}
+
+impl Scrutiny {
+    pub(super) fn check(&self) -> Result<()> {
+        self.test_share.map(|value| share("--test-share", value)).transpose()?;
+        self.permutations
+            .map(|runs| count("--permutations", runs, 1, MOST_PERMUTATIONS))
+            .transpose()?;
+        self.compare_folds
+            .iter()
+            .try_for_each(|&folds| count("--compare-folds", folds, 2, limits::ROWS).map(drop))
+    }
+}
+
 impl Splitting {
     pub fn seed(&self) -> u64 {
         self.seed.unwrap_or(DEFAULT_SEED)
     }
 
-    pub(super) fn folds(&self) -> Result<usize> {
-        match self.folds.unwrap_or(DEFAULT_FOLDS) {
-            folds @ ..2 => Err(Error::Usage(format!("--folds must be at least 2, not {folds}"))),
-            folds => Ok(folds),
-        }
-    }
-
-    pub(super) fn repeats(&self) -> Result<usize> {
-        match self.repeats.unwrap_or(1) {
-            repeats @ 1..=MOST_REPEATS => Ok(repeats),
-            repeats => Err(Error::Usage(format!(
-                "--repeats must be from 1 to {MOST_REPEATS}, not {repeats}"
-            ))),
-        }
+    /// `most` bounds the default number of folds.
+    pub(super) fn plan(&self, most: usize) -> Result<Plan> {
+        Ok(Plan {
+            scheme: self.split.unwrap_or_default(),
+            folds: count(
+                "--folds",
+                self.folds.unwrap_or(DEFAULT_FOLDS.min(most).max(2)),
+                2,
+                limits::ROWS,
+            )?,
+            repeats: count("--repeats", self.repeats.unwrap_or(1), 1, MOST_REPEATS)?,
+            seed: Seed(self.seed()),
+        })
     }
 }
 
@@ -137,12 +231,9 @@ impl Modelling {
 impl Compute {
     /// Runs `work` on a pool of the chosen size.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let threads = self.threads.map_or(0, NonZeroUsize::get);
-        if threads > MOST_THREADS {
-            return Err(Error::Usage(format!(
-                "--threads must be from 1 to {MOST_THREADS}, not {threads}"
-            )));
-        }
+        let threads = self
+            .threads
+            .map_or(Ok(0), |threads| count("--threads", threads.get(), 1, MOST_THREADS))?;
         // Unoptimised dependencies have large frames.
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20).build();

@@ -26,21 +26,20 @@ fn every_reference_checkpoint_predicts_what_it_always_did() {
             files.filter(|path| path.extension().is_some_and(|ending| ending == "safetensors"))
         {
             let checkpoint = Checkpoint::load(&path).unwrap();
-            let expected = numbers(
-                &std::fs::read_to_string(path.with_extension("csv")).unwrap(),
-                "prediction",
-            );
+            let printed = std::fs::read_to_string(path.with_extension("csv")).unwrap();
+            let expected = ["prediction", "lower", "upper"].map(|name| numbers(&printed, name));
             let found = checkpoint.predict(&table, &Device::cpu()).unwrap();
             let tolerance =
                 if subgrade::tensor::instruction_set().starts_with("no") { 1e-4 } else { 0.0 };
-            assert_eq!(found.len(), expected.len());
-            assert!(
-                found
-                    .iter()
-                    .zip(expected)
-                    .all(|(row, expected)| (row.prediction - expected).abs() <= tolerance),
-                "{path:?}"
-            );
+            let found =
+                found.iter().map(|row| [row.prediction, row.lower.unwrap(), row.upper.unwrap()]);
+            assert_eq!(found.len(), expected[0].len());
+            for (row, found) in found.enumerate() {
+                assert!(
+                    (0..3).all(|part| (found[part] - expected[part][row]).abs() <= tolerance),
+                    "{path:?}"
+                );
+            }
             kinds.push(checkpoint.model.kind.name());
         }
         let lacking: Vec<_> =

@@ -5,7 +5,7 @@ use subgrade::evaluate::Metrics;
 use subgrade::models::{Fitted, KINDS, Kind, Member};
 use subgrade::tensor::Device;
 
-use crate::tables::{all_rows, dataset, fit, lab_csv, member, predict, table};
+use crate::tables::{dataset, fit, lab_csv, member, predict, table};
 
 const SMALL: &str = "epochs=3 ensemble=2 hidden=6 trees=4 n_estimators=12 iterations=8";
 
@@ -48,7 +48,7 @@ fn check(device: Option<Device>, property: fn(&'static Kind, &Device)) {
 }
 
 fn fit_all(kind: &'static Kind, data: &subgrade::data::Dataset, device: &Device) -> Fitted {
-    fit(kind, data, &[member(kind, all_rows(data), SMALL, 1)], device).remove(0)
+    fit(kind, data, &[member(kind, data.all_rows(), SMALL, 1)], device).remove(0)
 }
 
 fn a_member_alone_equals_the_same_member_in_a_mixed_cohort(kind: &'static Kind, device: &Device) {
@@ -63,7 +63,7 @@ fn a_member_alone_equals_the_same_member_in_a_mixed_cohort(kind: &'static Kind, 
         let alone = fit(kind, &data, std::slice::from_ref(member), device).remove(0);
         assert_eq!(alone.state(), in_cohort.state());
     }
-    let rows = all_rows(&data);
+    let rows = data.all_rows();
     let requests: Vec<_> = together.iter().map(|model| (model, &rows[..])).collect();
     let one_by_one: Vec<_> = together.iter().map(|model| predict(model, &data, device)).collect();
     assert_eq!(kind.predict(&requests, &data.inputs, device).unwrap(), one_by_one);
@@ -94,7 +94,7 @@ fn a_saved_model_predicts_the_same(kind: &'static Kind, device: &Device) {
     let (data, path) = (dataset(&csv).unwrap(), folder.path().join("model"));
     let model = fit_all(kind, &data, device);
     let expected = predict(&model, &data, device);
-    Checkpoint::new(model, &data, &all_rows(&data), 1, device).save(&path).unwrap();
+    Checkpoint::new(model, &data, &data.all_rows(), 1, device).unwrap().save(&path).unwrap();
     let on = |device: &Device| -> Vec<f64> {
         let rows = Checkpoint::load(&path).unwrap().predict(&table(&csv).unwrap(), device).unwrap();
         rows.iter().map(|row| row.prediction).collect()
@@ -130,7 +130,7 @@ fn a_constant_target_is_predicted_exactly(kind: &'static Kind, device: &Device) 
 fn wild_and_unseen_inputs_give_finite_predictions_and_notes(kind: &'static Kind, device: &Device) {
     let data = dataset(lab_csv(40)).unwrap();
     let checkpoint =
-        Checkpoint::new(fit_all(kind, &data, device), &data, &all_rows(&data), 1, device);
+        Checkpoint::new(fit_all(kind, &data, device), &data, &data.all_rows(), 1, device).unwrap();
     let rows = checkpoint
         .predict(
             &table("a,b,soil\n2,0,clay\n2e3,0,clay\n2,0,peat\n,0,clay\n-1e90,1e90,\n").unwrap(),

@@ -1,16 +1,22 @@
 //! The integration tests, in one binary because each would link all of Burn.
 
+mod builtin;
 mod checkpoints;
+mod columns;
 mod commands;
 mod conformance;
 mod devices;
+mod families;
+mod intervals;
 mod networks;
 mod peers;
 mod reading;
 mod sandbox;
 mod smooth;
 mod splits;
+mod statistics;
 mod studies;
 mod surrogate;
 mod tables;
 mod trees;
+mod workbooks;

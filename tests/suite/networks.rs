@@ -10,7 +10,7 @@ use subgrade::models::neural::{self, Architecture, Dense, Neural, Start, check};
 use subgrade::models::{Description, EpochReport, Kind, Member, Observer, Params, Silent, Values};
 use subgrade::tensor::{Device, Form, Network};
 
-use crate::tables::{all_rows, dataset, fit, gpu, lab_csv, member, ndarray, predict};
+use crate::tables::{dataset, fit, gpu, lab_csv, member, ndarray, predict};
 
 const NETWORKS: [&str; 3] = ["lstm", "ann", "soft-gbdt"];
 
@@ -58,7 +58,7 @@ fn the_kernels_follow_the_plain_modules_at_every_width_depth_and_batch() {
                 kind,
                 0..75,
                 &format!(
-                    "{settings} init=random epochs=2 ensemble=1 patience=0 embedding={} activation=silu",
+                    "{settings} init=random band=8 epochs=2 ensemble=1 patience=0 embedding={} activation=silu",
                     size % 4
                 ),
                 3,
@@ -303,7 +303,7 @@ fn a_new_network_needs_only_a_forward_to_train_on_every_device() {
     for device in [Device::cpu()].into_iter().chain(gpu()).chain(ndarray()) {
         let model = fit(&GATED, &data, &[member(&GATED, 0..60, "", 1)], &device).remove(0);
         let r2 =
-            Metrics::of_rows(&data, &all_rows(&data), &predict(&model, &data, &device)).r2.unwrap();
+            Metrics::of_rows(&data, &data.all_rows(), &predict(&model, &data, &device)).r2.unwrap();
         assert!(r2 > 0.8, "{r2} on {device}");
     }
 }

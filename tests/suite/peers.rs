@@ -1,4 +1,4 @@
-//! Our models against what scikit-learn, XGBoost, R and Weka gave. `benches/oracles.py` writes the fixture.
+//! Our models against what scikit-learn, XGBoost, R and Weka gave. `benches/oracle_models.py` writes the fixture.
 
 use serde_json::{Value, json};
 use subgrade::models::{Fitted, Kind};

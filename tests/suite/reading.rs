@@ -2,7 +2,9 @@
 
 use subgrade::data::{Dataset, Decimal, Reading, Selection, Table};
 
-use crate::tables::dataset;
+use subgrade::numeric::random::{Seed, Stream};
+
+use crate::tables::{dataset, table};
 
 const CLEAN: &str = "dose,PI,soil,y\n2.5,12,clay,1234.5\n4,0,None,80.25\n6.5,,clay,310\n8,21,sandy silt,95.5\n9.5,7,clay,2000\n";
 
@@ -100,7 +102,7 @@ fn a_fault_is_named_by_row_and_column() {
 
 #[test]
 fn options_settle_what_the_file_leaves_open() {
-    let reading = Reading { decimal: Some(Decimal::Comma) };
+    let reading = Reading { decimal: Some(Decimal::Comma), sheet: None };
     let table = Table::from_bytes("t", b"mix;y\n1;1,234\n2;5\n2b;7\n", &reading).unwrap();
     let selection = Selection {
         target: Some("Y".into()),
@@ -114,17 +116,112 @@ fn options_settle_what_the_file_leaves_open() {
     );
 }
 
+/// A number as someone with these habits would write it.
+fn spell(value: f64, [decimal, thousands]: [&str; 2]) -> String {
+    let text = format!("{value:.2}");
+    let (whole, fraction) = text.split_once('.').unwrap();
+    let grouped = if value.abs() >= 1000.0 {
+        format!("{}{thousands}{}", &whole[..whole.len() - 3], &whole[whole.len() - 3..])
+    } else {
+        whole.into()
+    };
+    format!("{grouped}{decimal}{fraction}")
+}
+
+fn pick<T: Copy>(stream: &mut Stream, choices: &[T]) -> T {
+    choices[stream.below(choices.len())]
+}
+
 #[test]
-fn ids_are_no_inputs_unless_named() {
-    let lines: String =
-        (1..=20).map(|row| format!("{row},S-{row},{},{}\n", row % 3, row * row)).collect();
-    let csv = format!("no,specimen,x,y\n{lines}");
-    let data = dataset(&csv).unwrap();
-    assert!(data.inputs.names() == ["x"] && data.notices.len() == 2, "{:?}", data.notices);
-    let selection =
-        Selection { target: Some("y".into()), features: vec!["no".into()], ..Selection::default() };
-    assert_eq!(
-        Dataset::new(&crate::tables::table(&csv).unwrap(), &selection).unwrap().inputs.names(),
-        ["no"]
+fn any_mixture_of_habits_reads_as_the_clean_table() {
+    for seed in 0..300 {
+        let stream = &mut Seed(seed).stream();
+        let (separator, ending) = (pick(stream, &[",", ";", "\t"]), pick(stream, &["\n", "\r\n"]));
+        let marks = pick(stream, &[[".", ""], [".", ","], [",", ""], [",", "."], [",", "\u{a0}"]]);
+        let line = |cells: &[String]| {
+            let quoted = cells.iter().map(|cell| {
+                if cell.contains(separator) { format!("\"{cell}\"") } else { cell.clone() }
+            });
+            quoted.collect::<Vec<_>>().join(separator) + ending
+        };
+        let (mut clean, mut messy) = (String::from("a,soil,b,y\n"), String::new());
+        if stream.below(2) == 0 {
+            messy += &line(&["Results of March", "", "", ""].map(String::from));
+        }
+        messy += &line(&["a", " soil", "b ", "y"].map(String::from));
+        if stream.below(2) == 0 {
+            messy += &line(&["%", "", "kN/m3", "kPa"].map(String::from));
+        }
+        for row in 0..4 + stream.below(30) {
+            let [a, b, y] = [50.0, 9.0, 5000.0].map(|size| stream.between(-size, size));
+            let (soil, gap) = (
+                pick(stream, &["clay", "sand, silty"]),
+                (row % 4 == 3).then(|| pick(stream, &["", "-", "n/a", "NA"])),
+            );
+            clean += &format!(
+                "{a:.2},\"{soil}\",{},{y:.2}\n",
+                gap.map_or(format!("{b:.2}"), |_| String::new())
+            );
+            messy += &line(&[
+                spell(a, marks),
+                soil.into(),
+                gap.map_or(spell(b, marks), String::from),
+                spell(y, marks),
+            ]);
+            if stream.below(9) == 0 {
+                messy += &line(&vec![String::new(); pick(stream, &[0, 4])]);
+            }
+        }
+        assert_eq!(
+            dataset(&messy).map(|data| content(&data)).map_err(|cause| cause.to_string()),
+            Ok(content(&dataset(&clean).unwrap())),
+            "{messy}"
+        );
+    }
+}
+
+#[test]
+fn no_damage_to_a_file_makes_the_reader_panic() {
+    let workbooks: [&[u8]; 2] =
+        [include_bytes!("../fixtures/mixes.xlsx"), include_bytes!("../fixtures/mixes.ods")];
+    let mut refused = 0;
+    for seed in 0..900 {
+        let stream = &mut Seed(seed).stream();
+        let mut bytes =
+            if seed % 10 == 0 { pick(stream, &workbooks) } else { CLEAN.as_bytes() }.to_vec();
+        for _ in 0..1 + stream.below(6) {
+            let at = stream.below(bytes.len());
+            match stream.below(4) {
+                0 => bytes.truncate(at + 1),
+                1 => bytes[at] = stream.bits() as u8,
+                _ => bytes.insert(at, pick(stream, b",;\"\n\r%.- e")),
+            }
+        }
+        refused += usize::from(dataset(&bytes).is_err());
+    }
+    assert!((100..900).contains(&refused), "{refused}");
+}
+
+#[test]
+fn a_table_past_a_limit_is_refused() {
+    let wide: String = (0..2001).map(|column| format!("c{column},")).collect();
+    let levels: String = (0..2200).map(|row| format!("m{},{row}\n", row / 2)).collect();
+    assert!(
+        table(format!("{wide}y\n{}1\n", "1,".repeat(2001)))
+            .unwrap_err()
+            .to_string()
+            .contains("more than 2000 columns")
+    );
+    assert!(
+        table(format!("x,y\n{}", "1,2\n".repeat(1_000_001)))
+            .unwrap_err()
+            .to_string()
+            .contains("more than 1000000 rows")
+    );
+    assert!(
+        dataset(format!("mix,y\n{levels}"))
+            .unwrap_err()
+            .to_string()
+            .contains("column `mix`: it has more than 1000 levels")
     );
 }

@@ -4,7 +4,7 @@ use subgrade::tensor::Device;
 
 use crate::sandbox::Sandbox;
 use crate::tables::{
-    dataset, diagnostic, fitted, from_law, gpu, held_out_rmse, predict, predict_at,
+    dataset, diagnostic, fitted, from_law, gpu, held_out_rmse, predict, predict_at, unscreened,
 };
 
 #[test]
@@ -21,9 +21,8 @@ fn mars_needs_degree_two_for_a_product() {
 fn gcv_prunes_most_of_what_mars_fits_to_noise() {
     let data = from_law(200, 3, |_, noise| noise);
     let terms = |settings: &str| diagnostic(&fitted("mars", &data, 0..200, settings), "terms");
-    assert!(
-        terms("") <= 6.0 && terms("pmethod=none") >= 25.0 && terms("penalty=0 nprune=3") == 3.0
-    );
+    let found = ["", "pmethod=none", "penalty=0 nprune=3"].map(terms);
+    assert!(found[0] < found[1] / 3.0 && found[1] >= 25.0 && found[2] == 3.0, "{found:?}");
 }
 
 #[test]
@@ -46,8 +45,7 @@ fn collinear_inputs_and_ten_rows_are_fitted_exactly() {
             40 + row * 7 % 23
         )
     };
-    let collinear =
-        dataset(format!("LL,PL,PI,y\n{}", (0..60).map(row).collect::<String>())).unwrap();
+    let collinear = unscreened(format!("LL,PL,PI,y\n{}", (0..60).map(row).collect::<String>()));
     for data in [collinear, from_law(10, 1, |x, _| 3.0 * x[0])] {
         for (name, settings) in [
             ("mars", ""),
@@ -72,7 +70,7 @@ fn collinear_inputs_and_ten_rows_are_fitted_exactly() {
 #[test]
 fn lwp_copes_with_three_distinct_days_and_a_small_span() {
     let rows: String = (0..30).map(|row| format!("{0},{0}0\n", [7, 14, 28][row % 3])).collect();
-    let data = dataset(format!("days,y\n{rows}")).unwrap();
+    let data = unscreened(format!("days,y\n{rows}"));
     for settings in
         ["degree=2 span=0.1 ridge=0", "degree=1 span=0.01", "degree=0 span=0.2 kernel=gaussian"]
     {

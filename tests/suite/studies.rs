@@ -25,7 +25,11 @@ fn run_does_the_main_job_in_any_folder() {
             "tensorboard"
         ]
     );
-    assert_eq!(sandbox.list("runs/cbr/tensorboard/lstm").len(), 11);
+    assert_eq!(
+        sandbox.list("runs/cbr/tensorboard/lstm").len(),
+        10 + 30 + 1,
+        "folds, unseen folds and the final fit"
+    );
     assert!(numbers(&sandbox.read("runs/cbr/ranking.csv"), "cv_rmse").is_sorted());
 
     // Each row is held out once, and the saved model is the one that the test part scored.
@@ -36,7 +40,8 @@ fn run_does_the_main_job_in_any_folder() {
         numbers(&text, "row"),
         numbers(&text, "predicted"),
     );
-    let own: Vec<usize> = (0..rows.len()).filter(|&line| models[line] == "ann").collect();
+    let own: Vec<usize> =
+        (0..rows.len()).filter(|&line| models[line] == "ann" && splits[line] != "unseen").collect();
     let mut seen: Vec<usize> = own.iter().map(|&line| rows[line] as usize).collect();
     seen.sort_unstable();
     assert!(seen.into_iter().eq(1..=335));

@@ -29,8 +29,12 @@ pub fn dataset(csv: impl AsRef<[u8]>) -> subgrade::Result<Dataset> {
     Dataset::new(&table(csv)?, &Selection { target: Some("y".into()), ..Selection::default() })
 }
 
-pub fn all_rows(data: &Dataset) -> Vec<usize> {
-    (0..data.rows()).collect()
+/// With every other column as an input, even one that copies the target.
+pub fn unscreened(csv: impl AsRef<[u8]>) -> Dataset {
+    let table = table(csv).unwrap();
+    let features = table.headers.iter().filter(|name| *name != "y").cloned().collect();
+    Dataset::new(&table, &Selection { target: Some("y".into()), features, ..Selection::default() })
+        .unwrap()
 }
 
 /// `settings` are `key=value` words. Those that the model does not have are passed over.
@@ -49,6 +53,7 @@ pub fn member(
         rows: rows.into_iter().collect(),
         params: kind.params(settings).unwrap(),
         seed: Seed(seed),
+        labels: None,
     }
 }
 
@@ -66,7 +71,7 @@ pub fn fit(
 }
 
 pub fn predict(model: &Fitted, data: &Dataset, device: &Device) -> Vec<f64> {
-    model.predict(&data.inputs, &all_rows(data), device).unwrap()
+    model.predict(&data.inputs, &data.all_rows(), device).unwrap()
 }
 
 /// The first adapter, or `None` after saying that the test is skipped.
@@ -112,7 +117,7 @@ pub fn from_law(rows: usize, inputs: usize, law: impl Fn(&[f64], f64) -> f64) ->
             law(&x, stream.normal())
         );
     }
-    dataset(text).unwrap()
+    unscreened(text)
 }
 
 /// Predictions for rows given by their inputs, in the order of the dataset's.

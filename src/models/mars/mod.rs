@@ -191,6 +191,10 @@ impl Model for Mars {
         Ok(super::row_by_row(requests, |model, row| model.at(inputs, row)))
     }
 
+    fn parameters(&self) -> Option<usize> {
+        Some(self.terms.len())
+    }
+
     fn save(&self, state: State) -> State {
         state
             .with_detail("predictors", &self.predictors)

@@ -43,17 +43,17 @@ pub(super) fn classes(
                 rows: rows(member, &class.train).into(),
                 params: recipe.params,
                 seed: member.seed.child("teacher", network),
+                labels: member.labels.clone(),
             });
             taught.push(class);
         }
     }
     if let Some(kind) = kind {
-        for (class, teacher) in taught.into_iter().zip(kind.fit(
-            cohort.data,
-            &teachers,
-            cohort.device,
-            &Silent::observer(),
-        )?) {
+        for (class, teacher) in taught.into_iter().zip(kind.fit_labels(&Cohort {
+            members: &teachers,
+            observer: &Silent::observer(),
+            ..*cohort
+        })?) {
             class.teacher = Some(teacher?);
         }
     }

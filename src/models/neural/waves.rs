@@ -67,7 +67,11 @@ fn prepare(cohort: &Cohort, blueprint: Blueprint) -> Vec<(Ensemble, usize)> {
     let mut firsts = HashMap::new();
     let first = |(index, member): (usize, &Member)| {
         *firsts
-            .entry((Arc::as_ptr(&member.rows), (blueprint.encoding)(&member.params, inputs)))
+            .entry((
+                Arc::as_ptr(&member.rows),
+                cohort.labels(member).as_ptr(),
+                (blueprint.encoding)(&member.params, inputs),
+            ))
             .or_insert(index)
     };
     let twins: Vec<usize> = members.iter().enumerate().map(first).collect();

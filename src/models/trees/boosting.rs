@@ -103,7 +103,7 @@ impl<'a> Booster<'a> {
             supports: prefixes.map(support).collect(),
             places,
             watched,
-            watched_residuals: design.data.target.at(watched).map(|target| target - base).collect(),
+            watched_residuals: watched.iter().map(|&row| design.labels[row] - base).collect(),
             watched_loss: boosting.loss.settled(&residuals),
             best: (0, f64::INFINITY),
             residuals,
@@ -219,5 +219,47 @@ impl<'a> Booster<'a> {
             trees: self.trees,
             diagnostics,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Dataset, Reading, Selection, Table};
+    use crate::models::Kind;
+    use crate::models::trees::{Catb, Family, Method, Planter};
+    use crate::numeric::stats::variance;
+    use crate::tensor::{Device, splits};
+
+    /// On pure noise a model's own residuals shrink, and those of rows that it never saw cannot.
+    #[test]
+    fn ordered_gradients_come_from_models_that_never_saw_the_row() {
+        let mut stream = Seed(1).stream();
+        let rows: String = (0..200)
+            .map(|_| format!("{},{},{}\n", stream.unit(), stream.unit(), stream.normal()))
+            .collect();
+        let table = Table::from_bytes("", format!("a,b,y\n{rows}").as_bytes(), &Reading::default())
+            .unwrap();
+        let data =
+            Dataset::new(&table, &Selection { target: Some("y".into()), ..Selection::default() })
+                .unwrap();
+        let left = ["Plain", "Ordered"].map(|kind| {
+            let params = Kind::named("catb")
+                .unwrap()
+                .params([("iterations", "100"), ("boosting_type", kind)])
+                .unwrap();
+            let (plan, design) = (
+                Catb::plan(&params, 200),
+                Design::new(&data, &data.target.values, (0..200).collect(), 255, 2, Seed(1)),
+            );
+            let Method::Boosting(boosting) = &plan.method else { unreachable!() };
+            let mut planters = [Planter::Booster(
+                Booster::new(&design, &[], &plan.growth, boosting, Seed(1)).into(),
+            )];
+            splits::run(&Device::cpu(), &mut planters).unwrap();
+            let [Planter::Booster(booster)] = planters else { unreachable!() };
+            variance(&booster.grower.targets) / variance(&design.targets)
+        });
+        assert!(left[0] < 0.5 && left[1] > 1.0, "{left:?}");
     }
 }

@@ -11,6 +11,8 @@ use crate::tensor::splits::Ranks;
 
 pub(in crate::models) struct Design<'a> {
     pub data: &'a Dataset,
+    /// Per row of the dataset.
+    pub labels: &'a [f64],
     /// The engine calls a place in this list a row.
     pub rows: Vec<usize>,
     pub targets: Vec<f64>,
@@ -43,12 +45,14 @@ fn ordered_statistic(
 impl<'a> Design<'a> {
     pub fn new(
         data: &'a Dataset,
+        labels: &'a [f64],
         rows: Vec<usize>,
         most_bins: usize,
         most_levels: usize,
         seed: Seed,
     ) -> Self {
-        let (inputs, targets): (_, Vec<f64>) = (&data.inputs, data.target.at(&rows).collect());
+        let (inputs, targets): (_, Vec<f64>) =
+            (&data.inputs, rows.iter().map(|&row| labels[row]).collect());
         let mut order: Vec<usize> = (0..rows.len()).collect();
         seed.child("order", 0).stream().shuffle(&mut order);
         let (mut predictors, mut codes) = (Vec::new(), BTreeMap::new());
@@ -71,7 +75,7 @@ impl<'a> Design<'a> {
             codes.remove(&predictor.column()).unwrap_or_else(|| predictor.raw_at(inputs, &rows))
         };
         let ranks = Arc::new(Ranks::new(rows.len(), predictors.iter().map(values), most_bins));
-        Self { data, rows, targets, predictors, ranks, order }
+        Self { data, labels, rows, targets, predictors, ranks, order }
     }
 
     /// Per predictor, the direction that the named inputs are held to.

@@ -159,12 +159,12 @@ fn histograms_are_cheaper(growth: &Growth, design: &Design) -> bool {
         && bins << growth.max_depth < 4 * design.rows.len() * growth.max_depth
 }
 
-fn fit_wave(
-    cohort: &Cohort,
-    members: &[Member],
+fn fit_wave<'a>(
+    cohort: &Cohort<'a>,
+    members: &'a [Member],
     plan: fn(&Params, usize) -> Plan,
 ) -> Result<Vec<Ensemble>> {
-    let prepare = |member: &Member| {
+    let prepare = |member: &'a Member| {
         let mut plan = plan(&member.params, member.rows.len());
         let (learning, watched) = match &plan.method {
             Method::Boosting(Boosting { stopping: Some((_, share)), .. }) => {
@@ -175,8 +175,14 @@ fn fit_wave(
         let rows = |positions: Vec<u32>| {
             positions.into_iter().map(|position| member.rows[position as usize]).collect()
         };
-        let design =
-            Design::new(cohort.data, rows(learning), plan.most_bins, plan.most_levels, member.seed);
+        let design = Design::new(
+            cohort.data,
+            cohort.labels(member),
+            rows(learning),
+            plan.most_bins,
+            plan.most_levels,
+            member.seed,
+        );
         plan.growth.signs = design.signs(member.params.directions(plan.directions));
         plan.growth.histograms |= histograms_are_cheaper(&plan.growth, &design);
         (plan, design, rows(watched))

@@ -2,19 +2,25 @@
 
 use cubecl::prelude::*;
 
-use super::Ranked;
+use super::{Node, Ranked};
 use crate::Result;
 use crate::tensor::launch::{Gpu, fields, thread};
 
 fields!(0, COLUMN, CUT, LEFT, VALUE, NODE_FIELDS);
 fields!(0, RANKS, FIRST_TREE, LAST_TREE, ROW_FIELDS);
 
-/// A leaf's value is sent as a share of the forest's largest, since f32 has the smaller range.
+/// f32 has few digits and a small range. So a leaf is sent as its gap to its tree's last leaf, in
+/// units near the forest's largest gap.
+fn origin(tree: &[Node]) -> f64 {
+    tree[tree.len() - 1].value
+}
+
 fn unit(ranked: &Ranked) -> f64 {
-    let leaves = ranked.lookup.forest.iter().flatten().filter(|node| node.is_leaf());
-    let largest = leaves.fold(f64::MIN_POSITIVE, |largest, node| largest.max(node.value.abs()));
+    let leaves = ranked.lookup.forest.iter().flat_map(|tree| {
+        tree.iter().filter(|node| node.is_leaf()).map(|node| node.value - origin(tree))
+    });
     // A power of two, so that whole numbers stay exact.
-    f64::from_bits(largest.to_bits() & (0x7ff << 52))
+    f64::from_bits(leaves.map(f64::abs).fold(f64::MIN_POSITIVE, f64::max).to_bits() & (0x7ff << 52))
 }
 
 #[cube(launch)]
@@ -62,7 +68,7 @@ pub(super) fn sum_leaves(gpu: &Gpu, all: &[Ranked]) -> Result<Vec<Vec<f64>>> {
                     step.column,
                     step.cut,
                     step.left,
-                    ((node.value / unit) as f32).to_bits(),
+                    (((node.value - origin(tree)) / unit) as f32).to_bits(),
                 ]);
                 if !node.is_leaf() {
                     let below = depths[at] + 1;
@@ -93,11 +99,9 @@ pub(super) fn sum_leaves(gpu: &Gpu, all: &[Ranked]) -> Result<Vec<Vec<f64>>> {
         count as u32,
     );
     let mut sums = gpu.read::<f32>(sums)?.into_iter();
-    Ok(all
-        .iter()
-        .zip(units)
-        .map(|(ranked, unit)| {
-            sums.by_ref().take(ranked.lookup.rows).map(|sum| f64::from(sum) * unit).collect()
-        })
-        .collect())
+    let read = |(ranked, unit): (&Ranked, f64)| {
+        let origins: f64 = ranked.lookup.forest.iter().map(|tree| origin(tree)).sum();
+        sums.by_ref().take(ranked.lookup.rows).map(|sum| origins + f64::from(sum) * unit).collect()
+    };
+    Ok(all.iter().zip(units).map(read).collect())
 }

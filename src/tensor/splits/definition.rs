@@ -98,10 +98,13 @@ impl Trial {
                 .filter(|&sum| sum > 0.0),
                 false => gain(level, &level.nodes[node], feature, rank, missing_left),
             };
-            let ranks = level
-                .forced
-                .get(answer)
-                .map_or(0..level.ranks.bounds[feature].len() as u16, |&rank| rank..rank + 1);
+            // A cut leaves some value above it: in the node or, where nodes share the cut, in the table.
+            let column = &level.ranks.columns[feature];
+            let own =
+                level.rows[level.nodes[node].span.clone()].iter().map(|&row| &column[row as usize]);
+            let top = *if level.rules.oblivious { column.iter().max() } else { own.max() }
+                .unwrap_or(&MISSING);
+            let ranks = level.forced.get(answer).map_or(0..top, |&rank| rank..rank + 1);
             let best = ranks
                 .flat_map(|rank| [total(rank, true), total(rank, false)])
                 .flatten()

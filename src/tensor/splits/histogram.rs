@@ -134,7 +134,7 @@ impl Histograms {
                                 .store_array(&mut totals[side]),
                                 None => best.offer(
                                     (gain, allowed),
-                                    weight.simd_gt(0),
+                                    weight.simd_gt(0) & left.weight.simd_lt(node.weight),
                                     i32x8::splat(simd, rank as i32),
                                     side == 1,
                                 ),
@@ -150,14 +150,21 @@ impl Histograms {
                     }
                 }
                 if level.rules.oblivious {
-                    let mut best = Best::new(simd);
+                    let last = |lane: usize| {
+                        level
+                            .ranks
+                            .bounds
+                            .get(group * LANES + lane)
+                            .map_or(0, |bounds| bounds.len() as i32 - 1)
+                    };
+                    let (mut best, last) = (Best::new(simd), i32x8::from_fn(simd, last));
                     for (rank, totals) in self.totals[span[0]..span[1]].iter().enumerate() {
                         for (side, total) in totals.iter().enumerate().take(sides) {
                             let total = f32x8::load_array_ref(simd, total);
                             let gains = total.simd_gt(zero);
                             best.offer(
                                 (total, gains),
-                                gains,
+                                last.simd_gt(rank as i32),
                                 i32x8::splat(simd, rank as i32),
                                 side == 1,
                             );

@@ -32,9 +32,11 @@ def tables() -> dict[str, tuple[Array, Array]]:
     a, b, c = x.T
     smooth = 4 * np.sin(a) + 0.3 * a * b + c + noise
     gaps = np.where((generator.random(x.shape) < 0.3) & [False, True, False], np.nan, x)
-    hinges = 3 * np.maximum(a - 4, 0) + 2 * np.maximum(6 - b, 0) + 0.05 * noise
+    # A full factorial design, in which neither hinge can hide the other.
+    grid = np.vstack([np.column_stack([*np.divmod(np.arange(TRAIN), 10), c[:TRAIN]]), x[TRAIN:]])
+    hinges = 3 * np.maximum(grid[:, 0] - 7, 0) + 2 * np.maximum(5 - grid[:, 1], 0) + 0.05 * noise
     regimes = np.where(a < 5, 2 * b, 60 - 3 * c) + 0.3 * noise
-    laws = {"smooth": (x, smooth), "gaps": (gaps, smooth), "hinges": (x, hinges), "regimes": (x, regimes)}
+    laws = {"smooth": (x, smooth), "gaps": (gaps, smooth), "hinges": (grid, hinges), "regimes": (x, regimes)}
     return {name: (inputs, np.round(target * 1024) / 1024) for name, (inputs, target) in laws.items()}
 
 
