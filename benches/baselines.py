@@ -20,7 +20,15 @@ import product
 from catboost import CatBoostRegressor
 from foreign import Array
 from lightgbm import LGBMRegressor
-from sklearn import ensemble, gaussian_process, linear_model, neighbors, pipeline, preprocessing, tree
+from sklearn import (
+    ensemble,
+    gaussian_process,
+    linear_model,
+    neighbors,
+    pipeline,
+    preprocessing,
+    tree,
+)
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
@@ -75,7 +83,8 @@ def scaled(make: Callable[[], Any]) -> Peer:
 def earth(table: Table) -> float:
     code = f"""x <- as.matrix(d[-ncol(d)]); k <- seq_len(nrow(d)) %% {table.folds};
         invisible(earth(x[1:50, ], d$y[1:50]));
-        cat(system.time(for (f in unique(k)) earth(x[k != f, ], d$y[k != f], degree = 2))[["elapsed"]])"""
+        fit <- function(f) earth(x[k != f, ], d$y[k != f], degree = 2);
+        cat(system.time(for (f in unique(k)) fit(f))[["elapsed"]])"""
     return float(foreign.r(code, table.x, table.y))
 
 
@@ -101,26 +110,43 @@ def contests(rows: int, features: int) -> dict[str, Contest]:
         "xgb": Contest(boosting, boosters, 10 if rows <= 150 else 5),
         "catb": Contest(cat, {"CatBoost": python(lambda: CatBoostRegressor(**cat, **quiet))}, 4),
         "gb": Contest(forest, gb),
-        "tree": Contest({"min_samples_split": 2}, {"scikit-learn": python(tree.DecisionTreeRegressor)}),
-        "forest": Contest(forest, {"scikit-learn": python(lambda: ensemble.RandomForestRegressor(**forest))}, 10),
-        "extra-trees": Contest(forest, {"scikit-learn": python(lambda: ensemble.ExtraTreesRegressor(**forest))}),
+        "tree": Contest(
+            {"min_samples_split": 2}, {"scikit-learn": python(tree.DecisionTreeRegressor)}
+        ),
+        "forest": Contest(
+            forest, {"scikit-learn": python(lambda: ensemble.RandomForestRegressor(**forest))}, 10
+        ),
+        "extra-trees": Contest(
+            forest, {"scikit-learn": python(lambda: ensemble.ExtraTreesRegressor(**forest))}
+        ),
         "mars": Contest(as_earth, {"earth": earth}, 2),
         "m5p": Contest({"criterion": "weka", "smoothing": 15}, {"Weka": weka}, 2),
         "knn": Contest(knn, {"scikit-learn": scaled(lambda: neighbors.KNeighborsRegressor(**knn))}),
         "ridge": Contest({}, {"scikit-learn": scaled(linear_model.Ridge)}),
     }
     if not large:
-        boosters["XGBoost exact"] = python(lambda: XGBRegressor(**boosting, n_jobs=1, tree_method="exact"))
+        boosters["XGBoost exact"] = python(
+            lambda: XGBRegressor(**boosting, n_jobs=1, tree_method="exact")
+        )
         kernels = gaussian_process.kernels
-        kernel = kernels.ConstantKernel() * kernels.Matern([1.0] * features, nu=2.5) + kernels.WhiteKernel(0.1)
-        process = scaled(lambda: gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True))
+        kernel = kernels.ConstantKernel() * kernels.Matern(
+            [1.0] * features, nu=2.5
+        ) + kernels.WhiteKernel(0.1)
+        process = scaled(
+            lambda: gaussian_process.GaussianProcessRegressor(kernel, normalize_y=True)
+        )
         found["gaussian-process"] = Contest({}, {"scikit-learn": process}, 10)
     return found
 
 
 def main() -> None:
     parser = product.parser(__doc__)
-    parser.add_argument("--tables", nargs="+", default=["100x6", "350x10", "1000x8", "200000x12"], metavar="ROWSxFEATURES")
+    parser.add_argument(
+        "--tables",
+        nargs="+",
+        default=["100x6", "350x10", "1000x8", "200000x12"],
+        metavar="ROWSxFEATURES",
+    )
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
@@ -136,13 +162,27 @@ def main() -> None:
             for model, contest in contests(rows, features).items():
                 if options.models and model not in options.models:
                     continue
-                command = ["cv", path, "--target=y", "--fold-column=fold", "--device=cpu", "--threads=1", f"--model={model}"]
+                command = [
+                    "cv",
+                    path,
+                    "--target=y",
+                    "--fold-column=fold",
+                    "--device=cpu",
+                    "--threads=1",
+                    f"--model={model}",
+                ]
                 command += product.settings(model, contest.settings)
                 rounds = range(options.rounds)
-                own = min(product.run(options.binary, *command).report["models"][0]["seconds"] for _ in rounds)
-                theirs, name = min((peer(table), name) for name, peer in contest.peers.items() for _ in rounds)
+                own = min(
+                    product.run(options.binary, *command).report["models"][0]["seconds"]
+                    for _ in rounds
+                )
+                theirs, name = min(
+                    (peer(table), name) for name, peer in contest.peers.items() for _ in rounds
+                )
                 goal = 1 if rows >= LARGE else contest.goal
-                print(f"{model:17}{shape:>10}{own:10.4f}{theirs:9.3f} {name:14}{theirs / own:7.1f}{goal:6}", flush=True)
+                times = f"{own:10.4f}{theirs:9.3f} {name:14}{theirs / own:7.1f}"
+                print(f"{model:17}{shape:>10}{times}{goal:6}", flush=True)
                 missed += [f"{model} on {shape}"] * (theirs / own < goal)
     raise SystemExit(f"goals missed: {', '.join(missed)}" if missed else 0)
 

@@ -24,7 +24,8 @@ def names(x: Array) -> list[str]:
 
 def r(code: str, x: Array, y: Array) -> str:
     """Runs R code that finds the table in `d`, with the columns x0, x1, ... and y."""
-    prelude = "suppressMessages(library(earth)); options(digits = 17); d <- read.csv(commandArgs(TRUE)[1]);"
+    prelude = "suppressMessages(library(earth)); options(digits = 17);"
+    prelude += "d <- read.csv(commandArgs(TRUE)[1]);"
     return _run(["Rscript", "-e", f"{prelude} {' '.join(code.split())}"], ",".join(names(x)), x, y)
 
 

@@ -22,13 +22,23 @@ def coverage(binary: Path, model: str, rows: list[dict[str, str]], parts: list[s
     with tempfile.TemporaryDirectory() as folder:
         train, test, saved = (Path(folder) / name for name in ("train.csv", "test.csv", "model"))
         for part in set(parts):
-            sides = [[row for row, own in zip(rows, parts, strict=True) if (own == part) == held] for held in (False, True)]
+            sides = [
+                [row for row, own in zip(rows, parts, strict=True) if (own == part) == held]
+                for held in (False, True)
+            ]
             for path, side in zip((train, test), sides, strict=True):
-                product.write_table(path, columns, ([row[name] for name in columns] for row in side))
-            product.run(binary, "train", train, "--target", columns[-1], "--model", model, "--out", saved)
+                product.write_table(
+                    path, columns, ([row[name] for name in columns] for row in side)
+                )
+            product.run(
+                binary, "train", train, "--target", columns[-1], "--model", model, "--out", saved
+            )
             bounds = product.run(binary, "predict", saved, test).report["predictions"]
             for own, row in zip(bounds, sides[1], strict=True):
-                hits += own["lower"] is not None and own["lower"] <= float(row[columns[-1]]) <= own["upper"]
+                hits += (
+                    own["lower"] is not None
+                    and own["lower"] <= float(row[columns[-1]]) <= own["upper"]
+                )
     return hits / len(rows)
 
 
@@ -48,8 +58,12 @@ def main() -> None:
                 parts = [str(groups.index(row["group"]) % 10) for row in rows]
                 unseen.append(coverage(options.binary, model, rows, parts))
         for name, shares in (("held-out rows", held_out), ("unseen groups", unseen)):
-            print(f"{model:17}{name} {mean(shares):.3f}  per table", *(f"{one:.2f}" for one in shares))
-        missed |= not HELD_OUT_GOAL[0] <= mean(held_out) <= HELD_OUT_GOAL[1] or mean(unseen) < UNSEEN_GOAL
+            print(
+                f"{model:17}{name} {mean(shares):.3f}  per table", *(f"{one:.2f}" for one in shares)
+            )
+        missed |= (
+            not HELD_OUT_GOAL[0] <= mean(held_out) <= HELD_OUT_GOAL[1] or mean(unseen) < UNSEEN_GOAL
+        )
     raise SystemExit("a goal was missed" if missed else 0)
 
 

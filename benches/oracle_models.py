@@ -36,8 +36,15 @@ def tables() -> dict[str, tuple[Array, Array]]:
     grid = np.vstack([np.column_stack([*np.divmod(np.arange(TRAIN), 10), c[:TRAIN]]), x[TRAIN:]])
     hinges = 3 * np.maximum(grid[:, 0] - 7, 0) + 2 * np.maximum(5 - grid[:, 1], 0) + 0.05 * noise
     regimes = np.where(a < 5, 2 * b, 60 - 3 * c) + 0.3 * noise
-    laws = {"smooth": (x, smooth), "gaps": (gaps, smooth), "hinges": (grid, hinges), "regimes": (x, regimes)}
-    return {name: (inputs, np.round(target * 1024) / 1024) for name, (inputs, target) in laws.items()}
+    laws = {
+        "smooth": (x, smooth),
+        "gaps": (gaps, smooth),
+        "hinges": (grid, hinges),
+        "regimes": (x, regimes),
+    }
+    return {
+        name: (inputs, np.round(target * 1024) / 1024) for name, (inputs, target) in laws.items()
+    }
 
 
 def python_cases(data: dict[str, tuple[Array, Array]]) -> list[Case]:
@@ -79,7 +86,13 @@ def loess_case(x: Array, y: Array, degree: int, span: float) -> Case:
         cat(predict(fit, d[-(1:{TRAIN}), ]))"""
     settings = {"degree": degree, "span": span, "ridge": 0}
     predicted = [float(word) for word in foreign.r(code, x, y).split()]
-    return {"model": "lwp", "table": "smooth", "settings": settings, "tolerance": 1e-8, "predicted": predicted}
+    return {
+        "model": "lwp",
+        "table": "smooth",
+        "settings": settings,
+        "tolerance": 1e-8,
+        "predicted": predicted,
+    }
 
 
 def earth_case(x: Array, y: Array) -> Case:
@@ -92,7 +105,14 @@ def earth_case(x: Array, y: Array) -> Case:
     return {
         "model": "mars",
         "table": "hinges",
-        "settings": {"minspan": 1, "endspan": 5, "nk": 0, "thresh": 0.001, "adjust_endspan": 3, "extrapolation": "linear"},
+        "settings": {
+            "minspan": 1,
+            "endspan": 5,
+            "nk": 0,
+            "thresh": 0.001,
+            "adjust_endspan": 3,
+            "extrapolation": "linear",
+        },
         "tolerance": 1e-6,
         "hinges": [[int(at), float(knot), sign == "1"] for at, knot, sign in hinges],
         "predicted": [float(word) for word in last.split()[1:]],
@@ -122,7 +142,9 @@ def main() -> None:
         texts[name] = "".join(",".join(map(str, row)) + "\n" for row in rows)
     lines = ",\n".join(map(json.dumps, cases))
     path = Path(__file__).parent.parent / "tests" / "fixtures" / "peers.json"
-    path.write_text(f'{{"train": {TRAIN}, "cases": [\n{lines}\n], "tables": {json.dumps(texts, indent=0)}}}\n')
+    path.write_text(
+        f'{{"train": {TRAIN}, "cases": [\n{lines}\n], "tables": {json.dumps(texts, indent=0)}}}\n'
+    )
 
 
 if __name__ == "__main__":

@@ -74,7 +74,9 @@ def main() -> None:
         "splits": [splits(23, 5, 42), splits(130, 10, 0), splits(65, 3, 2**32 - 1)],
     }
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in fixture.items())
-    (Path(__file__).parent.parent / "tests" / "fixtures" / "statistics.json").write_text(f"{{\n{lines}\n}}\n")
+    (Path(__file__).parent.parent / "tests" / "fixtures" / "statistics.json").write_text(
+        f"{{\n{lines}\n}}\n"
+    )
 
 
 if __name__ == "__main__":

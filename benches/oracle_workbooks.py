@@ -42,8 +42,8 @@ def write_xlsx() -> None:
     book.save(FOLDER / "mixes.xlsx")
     # openpyxl stores a formula without its value.
     second = book.create_sheet("Computed")
-    for row in [["x", "y"], [1, "=A2*2"], [2, "=A3*2"]]:
-        second.append(row)
+    for cells in [("x", "y"), (1, "=A2*2"), (2, "=A3*2")]:
+        second.append(cells)
     book.save(FOLDER / "two-tables.xlsx")
 
 

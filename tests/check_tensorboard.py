@@ -25,7 +25,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         models = ["--model", "ann,linear", "--set", f"ann.epochs={EPOCHS}", "--set", "ann.hidden=9"]
         subprocess.run(
-            [sys.argv[1], "cv", "cbr", "--folds", "3", "--group", "none", *models, "--out", folder], check=True
+            [sys.argv[1], "cv", "cbr", "--folds", "3", "--group", "none", *models, "--out", folder],
+            check=True,
         )
         board = program.TensorBoard()
         logs = Path(folder) / "tensorboard"

@@ -1,5 +1,7 @@
 //! What one cell's text can mean.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Sums of squares of larger numbers would overflow.
 const LARGEST: f64 = 1e100;
 
@@ -119,14 +121,22 @@ fn parse(text: &str, mark: char, thousands: char) -> Option<f64> {
     )
 }
 
-/// The form in which two names or levels count as the same: no case, no spaces.
+/// The form in which two names or levels count as the same: no case, no spaces, no closing full
+/// stop, and one encoding of each accent and width.
 pub(super) fn fold_name(name: &str) -> String {
-    name.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
+    let letters = name.trim_end().trim_end_matches('.').nfkc();
+    letters.filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn accents_are_the_same_however_they_are_encoded_and_are_kept() {
+        assert_eq!(fold_name("Arcilla Jaén"), fold_name("arcilla jae\u{301}n"));
+        assert_ne!(fold_name("Jaén"), fold_name("Jaen"));
+    }
 
     #[test]
     fn a_cell_has_each_reading_that_a_convention_allows() {

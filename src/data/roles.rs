@@ -91,9 +91,19 @@ impl Roles<'_> {
             Ok((index, column, verdict))
         };
 
+        // Collected twice, so that the error is the first column's on any number of threads.
+        let examined: Vec<_> = candidates.par_iter().map(examine).collect();
+        let examined: Vec<_> = examined.into_iter().collect::<Result<_>>()?;
+        let is_piece =
+            |column: &Column| self.target.is_some_and(|(_, own)| screen::is_piece(column, own));
+        let pieces = examined.iter().filter(|(_, column, _)| is_piece(column)).count();
+
         let (mut columns, mut left_out) = (Vec::new(), Vec::new());
-        for examined in candidates.par_iter().map(examine).collect::<Vec<_>>() {
-            let (index, column, verdict) = examined?;
+        for (index, column, mut verdict) in examined {
+            if pieces > 1 && is_piece(&column) && !matches!(verdict, Some(Verdict::LeaveOut(_))) {
+                let reason = "it is one of several columns that the target takes its values from";
+                verdict = Some(Verdict::LeaveOut(reason.into()));
+            }
             let name = &column.name;
             match verdict {
                 Some(Verdict::LeaveOut(reason)) if named.is_empty() => {

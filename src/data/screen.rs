@@ -10,6 +10,7 @@ const DISTINCT_TEXT: f64 = 0.9;
 /// Text is prose when its levels have this many words on average.
 const PROSE_WORDS: usize = 8;
 const SUSPECT_CORRELATION: f64 = 0.95;
+const LEAST_EQUAL: usize = 3;
 
 /// The leading digits of factors between units: SI prefixes, psi, kgf/cm² or g, psf, and tsf.
 const UNIT_FACTORS: [f64; 5] = [1.0, 6.894_757, 9.806_65, 4.788_026, 9.576_052];
@@ -60,6 +61,15 @@ fn is_named_like(column: &str, target: &str) -> bool {
 fn is_unit_factor(factor: f64) -> bool {
     let is_near = |ratio: f64| (libm::log10(ratio) - libm::log10(ratio).round()).abs() < 1e-3;
     UNIT_FACTORS.iter().any(|unit| is_near(factor / unit) || is_near(factor * unit))
+}
+
+/// Whether a column is named like the target and equals it on some rows. Several such are the
+/// pieces of a target such as "the strength at the latest age tested".
+pub(super) fn is_piece(column: &Column, target: &Column) -> bool {
+    let pairs = column.values.iter().zip(&target.values);
+    column.levels.is_none()
+        && is_named_like(&column.name, &target.name)
+        && pairs.filter(|(ours, theirs)| ours == theirs && **ours != 0.0).count() >= LEAST_EQUAL
 }
 
 /// Whether a number column gives the target away.

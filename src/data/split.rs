@@ -267,7 +267,7 @@ pub fn hold_out(
             let due = if is_spread {
                 share * passed as f64 - block.len() as f64 + 1e-9
             } else {
-                share * rows.len() as f64
+                share * rows.len() as f64 - 1e-9
             };
             if (count as f64) < due {
                 block.iter().for_each(|&position| held[position] = true);

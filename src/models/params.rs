@@ -77,7 +77,12 @@ impl fmt::Display for Domain {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Count(low, high) => write!(out, "a whole number from {low} to {high}"),
-            Self::Real(low, high) => write!(out, "a number from {low} to {high}"),
+            Self::Real(low, high) => {
+                // Debug turns to an exponent where Display would write a hundred zeros.
+                let [low, high] = [low, high].map(|end| format!("{end:?}"));
+                let [low, high] = [&low, &high].map(|end| end.trim_end_matches(".0"));
+                write!(out, "a number from {low} to {high}")
+            }
             Self::Choice(choices) => write!(out, "one of {}", choices.join(", ")),
             Self::Columns => out.write_str("a list of inputs"),
             Self::Directions => out.write_str("a list such as cement:1,PI:-1"),

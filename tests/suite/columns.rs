@@ -59,6 +59,28 @@ fn ids_remarks_and_copies_of_the_target_are_no_inputs_unless_named() {
     );
 }
 
+#[test]
+fn the_columns_that_a_target_was_pieced_together_from_are_no_inputs() {
+    let mut stream = Seed(2).stream();
+    let row = |row: usize| {
+        let [early, late, dose] = [(); 3].map(|()| format!("{:.2}", stream.between(1.0, 9.0)));
+        // The best strength is the late one, or the early one where that is all there is.
+        match row % 10 {
+            0 => format!("{dose},{early},,{early}\n"),
+            _ => format!("{dose},{early},{late},{late}\n"),
+        }
+    };
+    let rows: String = (0..40).map(row).collect();
+    let sandbox = Sandbox::new().with("t.csv", format!("dose,UCS_7d,UCS_28d,UCS_best\n{rows}"));
+    let line = "cv t.csv --target UCS_best --model mean";
+    assert_eq!(left_out(&sandbox.json(line)), ["UCS_7d", "UCS_28d"]);
+    // Alone, it could be the untreated soil's strength, which the control rows repeat.
+    assert_eq!(
+        sandbox.json(&format!("{line} --ignore UCS_28d"))["features"],
+        json!(["dose", "UCS_7d"])
+    );
+}
+
 const DOSES: &str = "LL,PL,lime,soil,y\n40,20,,clay,20\n50,22,4,clay,36\n31,19,,sand,12\n45,30,6,peat,27\n60,25,2,clay,39\n35,20,3,sand,21\n";
 
 #[test]
@@ -186,7 +208,7 @@ fn describe_gives_the_reading_the_zeros_the_noise_floor_and_an_infinite_vif() {
     assert!(
         summary["replicates"]["sets"] == 2 && summary["replicates"]["noise_rmse"] == 5f64.sqrt()
     );
-    let text = sandbox.run("describe t.csv").succeeds();
+    let text = sandbox.run("describe t.csv --target y").succeeds();
     assert!(
         text.contains("decimal commas")
             && text.contains("infinite")

@@ -49,8 +49,11 @@ fn the_kernels_follow_the_plain_modules_at_every_width_depth_and_batch() {
     for kind in networks() {
         let shaped = |size: usize| {
             let (depth, batch) = (1 + size % 8, [75, 16, 33, 17, 40][size % 5]);
+            // A batch of all rows has a mean target of 0, so the bias's first gradient would be
+            // pure rounding. Inner rows take a few away.
+            let patience = if batch == 75 { 5 } else { 0 };
             let settings = format!(
-                "hidden={size} layers={} trees={} depth={depth} batch_size={batch}",
+                "hidden={size} layers={} trees={} depth={depth} batch_size={batch} patience={patience}",
                 1 + size % 2,
                 1 + size % 5
             );
@@ -58,7 +61,7 @@ fn the_kernels_follow_the_plain_modules_at_every_width_depth_and_batch() {
                 kind,
                 0..75,
                 &format!(
-                    "{settings} init=random band=8 epochs=2 ensemble=1 patience=0 embedding={} activation=silu",
+                    "{settings} init=random band=8 epochs=2 ensemble=1 embedding={} activation=silu",
                     size % 4
                 ),
                 3,

@@ -49,6 +49,8 @@ fn every_way_of_saving_it_reads_the_same() {
         ("header again", CLEAN.replace("8,21", "dose,PI,soil,y\n8,21")),
         ("per cent", CLEAN.replace("2.5,", "2.5%,").replace("\n4,", "\n4 %,")),
         ("missing marks", CLEAN.replace("6.5,,", "6.5,n/a,") + "3,4,clay,-\n"),
+        ("full stop", CLEAN.replace("7,clay", "7,clay.")),
+        ("full width", CLEAN.replace("7,clay", "7,ｃｌａｙ")),
         ("non-plastic", CLEAN.replace(",0,", ",NP,")),
         ("case and spaces", CLEAN.replace("7,clay", " 7 , Clay ").replace(",y\n", ", y \n")),
         (

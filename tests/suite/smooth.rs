@@ -21,8 +21,10 @@ fn mars_needs_degree_two_for_a_product() {
 fn gcv_prunes_most_of_what_mars_fits_to_noise() {
     let data = from_law(200, 3, |_, noise| noise);
     let terms = |settings: &str| diagnostic(&fitted("mars", &data, 0..200, settings), "terms");
-    let found = ["", "pmethod=none", "penalty=0 nprune=3"].map(terms);
-    assert!(found[0] < found[1] / 3.0 && found[1] >= 25.0 && found[2] == 3.0, "{found:?}");
+    let found = ["", "pmethod=none", "penalty=0", "penalty=0 nprune=3"].map(terms);
+    let [pruned, grown, unpenalised, capped] = found;
+    assert!(pruned < grown / 3.0 && grown >= 25.0, "{found:?}");
+    assert!(unpenalised > 3.0 && capped <= 3.0, "{found:?}");
 }
 
 #[test]

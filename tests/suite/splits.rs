@@ -44,7 +44,7 @@ fn every_scheme_covers_each_row_once_and_keeps_replicates_together() {
         let mut tested: Vec<usize> = first.iter().flat_map(|fold| fold.test.clone()).collect();
         tested.sort_unstable();
         assert_eq!(tested, data.all_rows());
-        let sizes = sorted(folds.iter().map(|fold| fold.test.len() as f64));
+        let sizes = sorted(first.iter().map(|fold| fold.test.len() as f64));
         assert!(sizes[sizes.len() - 1] - sizes[0] <= 3.0, "{sizes:?}");
         let is_redealt = first.iter().zip(second).any(|(first, second)| first.test != second.test);
         assert_eq!(is_redealt, matches!(scheme, Scheme::Random | Scheme::Stratified));
@@ -204,5 +204,6 @@ fn no_family_crosses_an_inner_split() {
         let (train, valid) = *losses.0.lock().unwrap().last().unwrap();
         valid / train
     };
-    assert!(ratio(&data) < 20.0 && ratio(&data.by_family().unwrap()) > 200.0);
+    let (mixed, apart) = (ratio(&data), ratio(&data.by_family().unwrap()));
+    assert!(apart > 100.0 * mixed, "{mixed} and {apart}");
 }

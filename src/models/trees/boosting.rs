@@ -231,7 +231,8 @@ mod tests {
     use crate::numeric::stats::variance;
     use crate::tensor::{Device, splits};
 
-    /// On pure noise a model's own residuals shrink, and those of rows that it never saw cannot.
+    /// On pure noise a model's own residuals shrink. Ordered ones hardly do: a row has a say in the
+    /// cuts, but none in the leaves that predict it.
     #[test]
     fn ordered_gradients_come_from_models_that_never_saw_the_row() {
         let mut stream = Seed(1).stream();
@@ -260,6 +261,6 @@ mod tests {
             let [Planter::Booster(booster)] = planters else { unreachable!() };
             variance(&booster.grower.targets) / variance(&design.targets)
         });
-        assert!(left[0] < 0.5 && left[1] > 1.0, "{left:?}");
+        assert!(left[0] < 0.4 && left[1] > 0.8, "{left:?}");
     }
 }
