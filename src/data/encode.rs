@@ -151,8 +151,17 @@ impl Encoder {
 
     /// The rows' values of each slot.
     pub fn columns(&self, inputs: &Inputs, rows: &[usize]) -> Vec<Vec<f64>> {
-        let (matrix, width) = (self.matrix(inputs, rows), self.width());
-        (0..width).map(|slot| matrix.iter().skip(slot).step_by(width).copied().collect()).collect()
+        let mut slots: Vec<_> = (0..self.width()).map(|_| Vec::with_capacity(rows.len())).collect();
+        for (column, coding, first) in self.placed() {
+            for value in inputs.columns[column].at(rows) {
+                let mut slot = first;
+                coding.encode(value, self.bounded, &mut |own| {
+                    slots[slot].push(own);
+                    slot += 1;
+                });
+            }
+        }
+        slots
     }
 
     /// Each column's coding and its first slot.

@@ -118,7 +118,7 @@ impl Families {
     /// Searches the inputs, in which `blocks` numbers the distinct rows. Having found a set it
     /// searches within that set's own table, since a soil's properties nest within a mix's.
     pub(super) fn find(inputs: &[Column], blocks: &[usize]) -> Option<Self> {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::with_capacity(blocks.len());
         let mut rows: Vec<usize> =
             (0..blocks.len()).filter(|&row| seen.insert(blocks[row])).collect();
         Seed(0).stream().shuffle(&mut rows);

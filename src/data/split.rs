@@ -53,7 +53,7 @@ pub struct Fold {
 
 /// Positions in `rows`, gathered by block. The order depends on those rows alone.
 pub fn gather(blocks: &[usize], rows: &[usize]) -> Vec<Vec<usize>> {
-    let (mut places, mut gathered) = (HashMap::new(), Vec::<Vec<usize>>::new());
+    let (mut places, mut gathered) = (HashMap::with_capacity(rows.len()), Vec::<Vec<usize>>::new());
     for (position, &row) in rows.iter().enumerate() {
         let place = *places.entry(blocks[row]).or_insert(gathered.len());
         gathered.resize_with(gathered.len().max(place + 1), Vec::new);

@@ -67,6 +67,16 @@ impl Residual {
     }
 }
 
+fn first_of_each_row<'a>(
+    residuals: impl Iterator<Item = &'a Residual>,
+) -> impl Iterator<Item = &'a Residual> {
+    let mut seen = Vec::new();
+    residuals.filter(move |residual| {
+        seen.resize(seen.len().max(residual.row + 1), false);
+        !std::mem::replace(&mut seen[residual.row], true)
+    })
+}
+
 /// The bounds `p + reach × scale(p)` around a prediction p.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Band {
@@ -88,25 +98,25 @@ impl Band {
 
     /// Reaches to the scaled residual of rank `⌈(n + 1) level⌉` among n rows, if there is one.
     fn conformal(residuals: &[&Residual], level: f64) -> Option<Self> {
-        let rows = residuals.iter().map(|residual| residual.row).collect::<HashSet<_>>().len();
+        let rows = first_of_each_row(residuals.iter().copied()).count();
         let rank = ((rows + 1) as f64 * level - 1e-9).ceil() as usize;
         if rank > rows {
             return None;
         }
         let (predicted, sizes): (Vec<f64>, Vec<f64>) =
             residuals.iter().map(|residual| (residual.predicted, residual.size())).unzip();
-        let (ordered, typical) = (sorted(predicted.iter().copied()), mean(&sizes));
+        let (typical, all) = (mean(&sizes), || predicted.iter().copied());
         let mut band = Self {
             line: line(&predicted, &sizes).unwrap_or((typical, 0.0)),
-            span: [ordered[0], ordered[ordered.len() - 1]],
+            span: [all().reduce(f64::min)?, all().reduce(f64::max)?],
             floor: (LEAST_SCALE * typical).max(f64::MIN_POSITIVE),
             reach: [0.0; 2],
         };
-        let scores = sorted(
-            residuals.iter().map(|residual| residual.size() / band.scale(residual.predicted)),
-        );
+        let mut scores: Vec<f64> =
+            sizes.iter().zip(all()).map(|(size, predicted)| size / band.scale(predicted)).collect();
         // Repeats give each row several residuals, and add no rows.
-        let reach = scores[(rank * scores.len()).div_ceil(rows) - 1];
+        let place = (rank * scores.len()).div_ceil(rows).checked_sub(1)?;
+        let reach = *scores.select_nth_unstable_by(place, f64::total_cmp).1;
         band.reach = [-reach, reach];
         Some(band)
     }
@@ -195,16 +205,11 @@ impl Coverage {
         unseen: &[Residual],
         level: f64,
     ) -> Option<Self> {
-        let first = || {
-            let mut seen = HashSet::new();
-            judged.iter().filter(move |residual| seen.insert(residual.row))
-        };
+        let first = || first_of_each_row(judged.iter());
+        let mut turn_of = vec![None; first().map(|residual| residual.row + 1).max()?];
+        first().for_each(|residual| turn_of[residual.row] = Some(residual.fold % TURNS));
         let calibrate = |turn: usize| {
-            let held: HashSet<usize> = first()
-                .filter(|residual| residual.fold % TURNS == turn)
-                .map(|residual| residual.row)
-                .collect();
-            let is_free = |residual: &&Residual| !held.contains(&residual.row);
+            let is_free = |residual: &&Residual| turn_of.get(residual.row) != Some(&Some(turn));
             Intervals::conformal(usual.iter().filter(is_free), unseen.iter().filter(is_free), level)
         };
         let turns: Vec<Intervals> = (0..TURNS).map(calibrate).collect();
