@@ -21,7 +21,7 @@ def main() -> None:
         while chunk := os.read(screen, 4096):
             drawn += chunk
     results, _ = process.communicate()
-    assert process.returncode == 0 and b"%" not in results, results
+    assert process.returncode == 0 and "█".encode() not in results, results
     assert b"ann" in drawn and "█".encode() in drawn, drawn
     print("a terminal shows the progress bar, and stdout does not")
 

@@ -130,7 +130,10 @@ fn verdict(comparison: &Comparison) -> Vec<String> {
             if corrected < 0.05 { "clear" } else { "not clear" },
             if comparison.rank_by == RankBy::Unseen { "unseen RMSE" } else { "RMSE" },
         );
-        lines.push(format!("The lead of {} over {} in {score} is {lead}: p = {corrected:.3} corrected, {plain:.3} plain.", test.models[0], test.models[1]));
+        let [plain, corrected] = [plain, corrected]
+            .map(|p| if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") });
+        let [first, second] = &test.models;
+        lines.push(format!("The lead of {first} over {second} in {score} is {lead}: {corrected} corrected, {plain} plain."));
     }
     let winner =
         comparison.models.iter().find(|result| Some(&result.model) == comparison.winner.as_ref());
