@@ -213,6 +213,11 @@ impl Dataset {
         self.families.as_ref().is_some_and(|families| families.named)
     }
 
+    /// Whether the usual folds hold out whole families, so that their score is the unseen one.
+    pub fn folds_hold_out_families(&self) -> bool {
+        self.is_grouped() && self.folds.is_none()
+    }
+
     /// Per row, the number of its set of rows with equal inputs.
     pub fn replicates(&self) -> Vec<usize> {
         number_tuples(&self.inputs.columns.iter().collect::<Vec<_>>(), self.rows())

@@ -182,6 +182,11 @@ impl Plan {
         Self { scheme: Scheme::Random, folds, repeats, seed }
     }
 
+    /// Whether the user's folds or the scheme decide the number of folds, and not `folds`.
+    pub fn count_is_fixed(self, data: &Dataset) -> bool {
+        data.folds.is_some() || matches!(self.scheme, Scheme::Loo | Scheme::ThreeWay)
+    }
+
     /// The folds that cross-validate `rows`: the user's if the dataset has them, else dealt ones.
     pub fn folds(self, data: &Dataset, rows: &[usize]) -> Result<Vec<Fold>> {
         let units = if self.scheme == Scheme::Sklearn {

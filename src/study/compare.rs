@@ -70,14 +70,11 @@ impl<'a> Contest<'a> {
         let (data, protocol) = (&job.data, Protocol::new(job, test_share, false)?);
         if scrutiny.rank_by == Some(RankBy::Unseen)
             && protocol.unseen.is_none()
-            && !(data.is_grouped() && data.folds.is_none())
+            && !data.folds_hold_out_families()
         {
             return Err(Error::Usage("--rank-by unseen needs a score on unseen families: name them with --group, without --fold-column".into()));
         }
-        if !scrutiny.compare_folds.is_empty()
-            && (data.folds.is_some()
-                || matches!(protocol.plan.scheme, Scheme::Loo | Scheme::ThreeWay))
-        {
+        if !scrutiny.compare_folds.is_empty() && protocol.plan.count_is_fixed(data) {
             return Err(Error::Usage(
                 "--compare-folds needs a split whose number of folds is free".into(),
             ));
@@ -130,11 +127,9 @@ impl<'a> Contest<'a> {
         let options = &mut resolved.options;
         (options.selection.target, options.selection.features) =
             (Some(job.data.target.name.clone()), job.data.inputs.names());
-        let is_free =
-            job.data.folds.is_none() && !matches!(plan.scheme, Scheme::Loo | Scheme::ThreeWay);
         options.splitting = super::Splitting {
             split: Some(plan.scheme),
-            folds: is_free.then_some(plan.folds),
+            folds: (!plan.count_is_fixed(&job.data)).then_some(plan.folds),
             repeats: Some(plan.repeats),
             seed: Some(job.seed.0),
         };

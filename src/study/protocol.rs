@@ -97,9 +97,7 @@ impl Protocol {
         };
 
         let mut notices = Vec::new();
-        if splitting.folds.is_some()
-            && (data.folds.is_some() || matches!(scheme, Scheme::Loo | Scheme::ThreeWay))
-        {
+        if splitting.folds.is_some() && plan.count_is_fixed(data) {
             notices.push("--folds is not used, since the split fixes the folds".into());
         }
         let mut protocol =

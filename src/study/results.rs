@@ -84,7 +84,7 @@ impl ModelResult {
             device: None,
             seconds: None,
             cv,
-            cv_unseen_group: if data.is_grouped() && data.folds.is_none() { cv } else { unseen },
+            cv_unseen_group: if data.folds_hold_out_families() { cv } else { unseen },
             test,
             cv_spread: cv.map(|_| Metrics::spreads(&cv_per_fold)),
             cv_per_fold,
