@@ -26,6 +26,8 @@ GOALS: dict[str, dict[str, float]] = {
     "knn": {"sklearn-knn": 1.02},
     "ridge": {"sklearn-ridge": 1.02},
     "gaussian-process": {"sklearn-gp": 1.02},
+    "symbolic": {"operon": 0.95},
+    "auto": {"catboost": 0.88},
     # These have no peer of their own, and must beat a straight line.
     "lwp": {"sklearn-ridge": 1.0},
     "quadratic": {"sklearn-ridge": 1.0},

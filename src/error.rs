@@ -26,6 +26,9 @@ pub enum Error {
     Device(String),
     #[error("training diverged in epoch {epoch}; try a lower learning_rate")]
     Diverged { epoch: usize },
+    /// What `verify` found.
+    #[error("the run does not reproduce. First difference, in the {0}")]
+    Differs(String),
     /// A model, or a check of one, gave no usable result.
     #[error("{0}")]
     Failed(String),

@@ -26,12 +26,18 @@ pub mod cli;
 pub mod data;
 mod error;
 pub mod evaluate;
+pub mod executor;
+pub mod explain;
 pub mod formula;
+pub mod mix;
 pub mod models;
 pub mod numeric;
+pub mod optimize;
+pub mod report;
 pub mod study;
 #[allow(unsafe_code, reason = "the kernels' inner loops and launches, each with its reason")]
 pub mod tensor;
 pub mod tensorboard;
+pub mod tune;
 
 pub use error::{Error, Result};

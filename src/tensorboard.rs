@@ -4,7 +4,7 @@
 //! `SummaryWriter` panics on I/O errors.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,7 +15,7 @@ use tensorboard_proto::summary::Summary_Value;
 use tensorboard_rs::record_writer::RecordWriter;
 
 use crate::evaluate::Metrics;
-use crate::models::{EpochReport, Observer, Recipe, Value};
+use crate::models::{Configuration, EpochReport, Observer, Value};
 use crate::{Error, Result};
 
 /// Events wait in memory this long, so that no file stays open and a fast epoch costs no write.
@@ -43,6 +43,25 @@ fn now() -> f64 {
 }
 
 impl Run {
+    fn new(folder: PathBuf, configuration: &Configuration) -> Self {
+        let (mut run, mut version) = (Self { folder, pending: Vec::new() }, Event::new());
+        version.set_file_version("brain.Event:2".into());
+        run.push(version);
+        run.push(hyperparameters(configuration));
+        run
+    }
+
+    fn score(&mut self, score: Metrics) {
+        self.scalars(
+            0,
+            &[
+                ("held_out/rmse", Some(score.rmse)),
+                ("held_out/mae", Some(score.mae)),
+                ("held_out/r2", score.r2),
+            ],
+        );
+    }
+
     fn push(&mut self, mut event: Event) {
         event.set_wall_time(now());
         // Neither encoding a message without required fields nor writing to memory can fail.
@@ -62,10 +81,15 @@ impl Run {
     }
 }
 
-fn hyperparameters(recipe: &Recipe) -> Event {
+fn hyperparameters(configuration: &Configuration) -> Event {
     let mut data = HParamsPluginData::new();
-    let model = Value::Text(recipe.kind.name().into());
-    for (name, value) in recipe.params.iter().chain([("model", &model)]) {
+    let model = Value::Text(configuration.model.clone());
+    for (name, value) in configuration
+        .params
+        .iter()
+        .map(|(name, value)| (name.as_str(), value))
+        .chain([("model", &model)])
+    {
         let entry = data.mut_session_start_info().hparams.entry(name.into()).or_default();
         match value {
             Value::Count(count) => entry.set_number_value(*count as f64),
@@ -83,16 +107,20 @@ fn hyperparameters(recipe: &Recipe) -> Event {
     event
 }
 
+/// A sweep's trial as a run of the HParams view. Writing it again replaces it.
+pub fn write_trial(folder: &Path, configuration: &Configuration, score: Metrics) -> Result<()> {
+    let (mut run, path) =
+        (Run::new(folder.into(), configuration), folder.join("events.out.tfevents.0.subgrade"));
+    run.score(score);
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::write(&path, run.pending))
+        .map_err(Error::writing(&path))
+}
+
 impl Board {
     /// `folders` has one per member.
-    pub fn new(folders: impl Iterator<Item = PathBuf>, recipe: &Recipe) -> Self {
-        let start = |folder| {
-            let (mut run, mut version) = (Run { folder, pending: Vec::new() }, Event::new());
-            version.set_file_version("brain.Event:2".into());
-            run.push(version);
-            run.push(hyperparameters(recipe));
-            run
-        };
+    pub fn new(folders: impl Iterator<Item = PathBuf>, configuration: &Configuration) -> Self {
+        let start = |folder| Run::new(folder, configuration);
         let runs =
             Runs { runs: folders.map(start).collect(), flushed: Instant::now(), failure: None };
         Self {
@@ -130,14 +158,7 @@ impl Board {
         for (run, score) in
             runs.runs.iter_mut().zip(scores).filter_map(|(run, score)| Some((run, score?)))
         {
-            run.scalars(
-                0,
-                &[
-                    ("held_out/rmse", Some(score.rmse)),
-                    ("held_out/mae", Some(score.mae)),
-                    ("held_out/r2", score.r2),
-                ],
-            );
+            run.score(score);
         }
         self.flush(&mut runs);
         runs.failure.take().map_or(Ok(()), Err)

@@ -82,6 +82,11 @@ fn checksum(metadata: &Metadata, tensors: &Tensors) -> String {
 pub(super) fn encode(checkpoint: &Checkpoint) -> Result<Vec<u8>, String> {
     let (state, mut arrays) = (checkpoint.model.state(), Vec::new());
     flatten(&state, "model", &mut arrays);
+    let training = checkpoint.training.iter().fold(State::default(), |state, inputs| {
+        let values = inputs.columns.iter().flat_map(|column| &column.values).copied().collect();
+        state.with_array("inputs", &[inputs.columns.len(), inputs.rows], Values::F64(values))
+    });
+    flatten(&training, "training", &mut arrays);
     let raw = |(_, array): &(String, &Array)| match &array.values {
         Values::F32(values) => {
             (Dtype::F32, values.iter().flat_map(|value| value.to_le_bytes()).collect())
@@ -108,6 +113,7 @@ pub(super) fn encode(checkpoint: &Checkpoint) -> Result<Vec<u8>, String> {
         ("columns".into(), serde_json::json!(checkpoint.schema).to_string()),
         ("origin".into(), serde_json::json!(checkpoint.origin).to_string()),
         ("intervals".into(), serde_json::json!(checkpoint.intervals).to_string()),
+        ("adjustment".into(), serde_json::json!(checkpoint.adjustment).to_string()),
         ("model".into(), serde_json::json!(state).to_string()),
     ]);
     metadata.insert("sha256".into(), checksum(&metadata, &tensors));
@@ -157,8 +163,27 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Checkpoint, String> {
         return Err("it names no input".into());
     }
     fill(&mut state, "model", &tensors)?;
+    let mut kept = State::default();
+    fill(&mut kept, "training", &tensors)?;
+    let rows = kept
+        .arrays
+        .get("inputs")
+        .and_then(|array| array.shape.get(1).copied())
+        .filter(|&rows| rows > 0);
+    let training = |rows: usize| {
+        let values = kept.f64s("inputs", &[schema.features.len(), rows])?;
+        Ok::<_, String>(
+            schema.columns().with_values(rows, |column| values[column * rows..][..rows].into()),
+        )
+    };
     Ok(Checkpoint {
+        training: rows.map(training).transpose()?,
         model: Fitted::from_state(&state, schema.features.len())?,
+        adjustment: if metadata.contains_key("adjustment") {
+            entry(&metadata, "adjustment")?
+        } else {
+            None
+        },
         origin: entry(&metadata, "origin")?,
         intervals: entry(&metadata, "intervals")?,
         schema,

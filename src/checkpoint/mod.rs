@@ -1,16 +1,23 @@
 //! A saved model: everything that `predict` needs, in one file. `docs/formats.md` specifies it.
 
 mod file;
+mod predict;
 
 use std::path::Path;
 
-use crate::data::{Bound, Dataset, Schema, Table, write_atomically};
+use crate::data::{Dataset, Inputs, Schema, write_atomically};
 use crate::evaluate::intervals::Intervals;
-use crate::models::Fitted;
+use crate::evaluate::known::Adjustment;
+use crate::formula::Formula;
+use crate::models::{Fitted, KINDS};
+use crate::numeric::random::Seed;
 use crate::tensor::Device;
 use crate::{Error, Result};
 
 pub use file::FORMAT_VERSION;
+pub use predict::{Known, Prediction};
+
+const KEPT_ROWS: usize = 2000;
 
 /// What a model was trained on.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -30,15 +37,11 @@ pub struct Checkpoint {
     pub origin: Origin,
     pub model: Fitted,
     pub intervals: Option<Intervals>,
-}
-
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct Prediction {
-    pub prediction: f64,
-    pub lower: Option<f64>,
-    pub upper: Option<f64>,
-    /// Why this row deserves less trust. Empty if nothing does.
-    pub note: String,
+    /// How a few tested specimens correct its predictions for their family.
+    pub adjustment: Option<Adjustment>,
+    /// The inputs of its training rows, or of a sample of them: the background of its explanations
+    /// and the region in which a recipe may lie. Early checkpoints have none.
+    pub training: Option<Inputs>,
 }
 
 impl Checkpoint {
@@ -58,7 +61,16 @@ impl Checkpoint {
             device: model.kind.device(&model.params, device).to_string(),
             subgrade: env!("CARGO_PKG_VERSION").into(),
         };
-        Ok(Self { schema: Schema::new(data, rows)?, origin, model, intervals: None })
+        let training =
+            Some(data.inputs.select(&Seed(seed).child("kept", 0).sample(rows, KEPT_ROWS)));
+        Ok(Self {
+            schema: Schema::new(data, rows)?,
+            origin,
+            model,
+            intervals: None,
+            adjustment: None,
+            training,
+        })
     }
 
     /// Refuses a path that holds anything but an earlier model.
@@ -86,21 +98,17 @@ impl Checkpoint {
         file::decode(&bytes).map_err(|problem| Error::Checkpoint { path: path.into(), problem })
     }
 
-    /// A prediction for each row of a table, whose columns are matched by name.
-    pub fn predict(&self, table: &Table, device: &Device) -> Result<Vec<Prediction>> {
-        let Bound { inputs, notes, is_new } = self.schema.bind(table)?;
-        let values = self.model.predict(&inputs, &table.all_rows(), device)?;
-        let row = |((prediction, mut notes), is_new): ((f64, Vec<String>), bool)| {
-            let bounds = self.intervals.as_ref().and_then(|intervals| {
-                intervals.around(prediction, is_new).map_err(|reason| notes.push(reason)).ok()
-            });
-            Prediction {
-                prediction,
-                lower: bounds.map(|[low, _]| low),
-                upper: bounds.map(|[_, high]| high),
-                note: notes.join("; "),
-            }
-        };
-        Ok(values.into_iter().zip(notes).zip(is_new).map(row).collect())
+    pub fn formula(&self) -> Result<Formula> {
+        let model = self.model.formula(&self.schema.columns().columns, &self.schema.target);
+        let model = model.ok_or_else(|| {
+            let able: Vec<&str> =
+                KINDS.iter().filter(|kind| kind.has_formula).map(|kind| kind.name()).collect();
+            Error::Usage(format!(
+                "{} has no formula; these models do: {}",
+                self.model.kind.name(),
+                able.join(", ")
+            ))
+        })?;
+        self.schema.formula(&model)
     }
 }

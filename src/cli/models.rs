@@ -13,16 +13,16 @@ pub struct Arguments {
 }
 
 fn as_json(kind: &Kind) -> Result<serde_json::Value> {
-    let (Description { name, summary, paths, hyperparameters, .. }, defaults) =
+    let (Description { name, summary, paths, hyperparameters, space, .. }, defaults) =
         (kind.description, json!(kind.params([])?));
     let rows = hyperparameters.iter().map(|own| json!({ "name": own.name, "default": defaults[own.name], "values": own.domain.to_string(), "help": own.help }));
     Ok(
-        json!({ "name": name, "summary": summary, "devices": paths, "params": defaults, "hyperparameters": rows.collect::<Vec<_>>() }),
+        json!({ "name": name, "summary": summary, "devices": paths, "params": defaults, "space": space.parse::<toml::Table>().ok(), "formula": kind.has_formula, "hyperparameters": rows.collect::<Vec<_>>() }),
     )
 }
 
 fn as_text(kind: &Kind) -> String {
-    let Description { name, summary, paths, hyperparameters, .. } = kind.description;
+    let Description { name, summary, paths, hyperparameters, space, .. } = kind.description;
     let devices: Vec<String> =
         paths.iter().map(|path| format!("{path:?}").to_lowercase()).collect();
     let mut text = format!("{name}: {summary} ({})\n", devices.join(", "));
@@ -35,6 +35,8 @@ fn as_text(kind: &Kind) -> String {
             ]
         });
         text += &output::table(&["  key", "default", "meaning"], rows, 3);
+        text += "  tune searches:\n";
+        text.extend(space.trim().lines().map(|line| format!("    {}\n", line.trim())));
     }
     text
 }

@@ -8,6 +8,7 @@ use comfy_table::{CellAlignment, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::models::Observer;
+pub use crate::numeric::{figure, ratio};
 use crate::study::Progress;
 use crate::{Error, Result};
 
@@ -23,9 +24,7 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    let text = serde_json::to_string_pretty(value)
-        .map_err(|cause| Error::Failed(format!("cannot write JSON: {cause}")))?;
-    print(text + "\n")
+    print(crate::data::json_bytes(value)?)
 }
 
 pub fn remark(label: &str, text: &str) {
@@ -46,23 +45,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, words
         });
     }
     table.trim_fmt() + "\n"
-}
-
-/// Four significant digits, or a dash for an undefined figure.
-pub fn figure(value: Option<f64>) -> String {
-    match value.filter(|value| value.is_finite()) {
-        None => "-".into(),
-        Some(0.0) => "0".into(),
-        Some(value) if !(1e-4..1e9).contains(&value.abs()) => format!("{value:.3e}"),
-        Some(value) => format!("{value:.*}", (3.0 - value.abs().log10().floor()).max(0.0) as usize),
-    }
-}
-
-/// A figure on the scale of R², such as a correlation.
-pub fn ratio(value: Option<f64>) -> String {
-    value
-        .filter(|value| value.abs() < 100.0)
-        .map_or_else(|| figure(value), |value| format!("{value:.3}"))
 }
 
 /// Notices as lines, and a bar per model where stderr is a terminal.

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::output;
 use crate::Result;
@@ -19,6 +19,9 @@ pub struct Arguments {
     model: PathBuf,
     /// A file, `-` for standard input, or a built-in table; columns are matched by name
     data: PathBuf,
+    /// Tested specimens with their results, by which predictions for the same soils are adjusted
+    #[arg(long, value_name = "DATA")]
+    known: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -45,17 +48,23 @@ fn csv(table: &Table, predictions: Vec<Prediction>) -> Vec<u8> {
     text.into_bytes()
 }
 
+/// Says so if the model's table was synthetic.
+pub fn load(path: &Path) -> Result<Checkpoint> {
+    let checkpoint = Checkpoint::load(path)?;
+    if checkpoint.origin.synthetic {
+        output::remark(
+            "note",
+            "this model learned from a synthetic table, and says nothing of real specimens",
+        );
+    }
+    Ok(checkpoint)
+}
+
 impl Arguments {
     pub fn run(self, json: bool) -> Result<()> {
-        let checkpoint = Checkpoint::load(&self.model)?;
+        let checkpoint = load(&self.model)?;
         let table = Table::open(&self.data, &self.reading)?;
         table.notices.iter().for_each(|notice| output::remark("note", notice));
-        if checkpoint.origin.synthetic {
-            output::remark(
-                "note",
-                "this model learned from a synthetic table, and says nothing of real specimens",
-            );
-        }
         // `auto` stays on the CPU: one pass over the rows is over before a GPU has started.
         let device = Device::open(self.compute.device.unwrap_or_default(), JobSize::default())?;
         if let Some(notice) =
@@ -63,7 +72,18 @@ impl Arguments {
         {
             output::remark("note", &notice);
         }
-        let predictions = self.compute.install(|| checkpoint.predict(&table, &device))?;
+        let predictions = self.compute.install(|| {
+            let known = self
+                .known
+                .as_ref()
+                .map(|path| checkpoint.known(&Table::open(path, &self.reading)?, &table, &device));
+            checkpoint.estimate(
+                &table,
+                checkpoint.schema.bind(&table)?,
+                known.transpose()?.as_ref(),
+                &device,
+            )
+        })?;
         if json {
             output::print_json(
                 &serde_json::json!({ "target": checkpoint.schema.target, "predictions": predictions }),

@@ -1,9 +1,8 @@
 //! What `cv` and `run` print.
 
-use super::output::{self, figure, ratio};
+use super::output::{self, figure};
 use crate::data::split::Scheme;
-use crate::evaluate::Metrics;
-use crate::study::{Comparison, Coverages, ModelResult, RankBy};
+use crate::study::{Comparison, ModelResult, RankBy};
 use crate::{Error, Result};
 
 fn heading(comparison: &Comparison) -> String {
@@ -28,73 +27,9 @@ fn heading(comparison: &Comparison) -> String {
 }
 
 fn table(comparison: &Comparison) -> String {
-    let has_unseen = comparison.models.iter().any(|result| result.held_out.unseen.is_some());
-    let has_interval = comparison.models.iter().any(|result| result.unseen_interval.is_some());
-    let rmse = |metrics: Option<Metrics>| figure(metrics.map(|metrics| metrics.rmse));
-    let r2 = |metrics: Option<Metrics>| ratio(metrics.and_then(|metrics| metrics.r2));
-    let interval = |result: &ModelResult| {
-        result
-            .unseen_interval
-            .and_then(|own| own.r2)
-            .map_or("-".into(), |ends| ends.map(|end| ratio(Some(end))).join(" to "))
-    };
-    type Column<'a> = (&'a str, bool, &'a dyn Fn(&ModelResult) -> String);
-    let columns: [Column; 11] = [
-        ("RMSE", true, &|result| rmse(result.cv)),
-        ("fold SD", comparison.folds > 1, &|result| {
-            figure(result.cv_spread.as_ref().and_then(|spread| spread["rmse"].sd))
-        }),
-        ("MAE", true, &|result| figure(result.cv.map(|metrics| metrics.mae))),
-        ("R²", true, &|result| r2(result.cv)),
-        ("unseen RMSE", has_unseen, &|result| rmse(result.cv_unseen_group)),
-        ("unseen R²", has_unseen, &|result| r2(result.cv_unseen_group)),
-        ("95% over families", has_interval, &interval),
-        ("test RMSE", comparison.test_rows > 0, &|result| rmse(result.test)),
-        ("test R²", comparison.test_rows > 0, &|result| r2(result.test)),
-        ("score", comparison.models.len() > 1, &|result| {
-            result.rank_score.map_or("-".into(), |score| score.to_string())
-        }),
-        ("seconds", true, &|result| {
-            result.seconds.map_or("-".into(), |seconds| format!("{seconds:.2}"))
-        }),
-    ];
-    let shown = || columns.iter().filter(|(_, is_shown, _)| *is_shown);
-    let rows = comparison.ranked().into_iter().enumerate().map(|(rank, result)| {
-        let rank = result
-            .scored(comparison.rank_by)
-            .map_or(if result.error.is_some() { "failed" } else { "-" }.into(), |_| {
-                (rank + 1).to_string()
-            });
-        [rank, result.model.clone()]
-            .into_iter()
-            .chain(shown().map(|(.., cell)| cell(result)))
-            .collect()
-    });
-    output::table(
-        &["rank", "model"].into_iter().chain(shown().map(|(name, ..)| *name)).collect::<Vec<_>>(),
-        rows,
-        2,
-    )
-}
-
-/// How intervals did on held-out rows.
-pub fn coverage(intervals: &Coverages) -> Option<String> {
-    let splits = [
-        ("held-out rows", intervals.cv),
-        ("rows of unseen families", intervals.unseen),
-        ("test rows", intervals.test),
-    ];
-    let part = |(rows, own): (&str, Option<crate::evaluate::intervals::Coverage>)| {
-        own.map(|own| {
-            format!(
-                "{:.0}% of {rows} (mean width {})",
-                100.0 * own.coverage,
-                figure(Some(own.width))
-            )
-        })
-    };
-    let parts = splits.into_iter().filter_map(part).reduce(|all, next| all + ", " + &next)?;
-    Some(format!("{}% intervals held {parts}", (1000.0 * intervals.level).round() / 10.0))
+    let mut rows = comparison.standings();
+    let header = rows.remove(0);
+    output::table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows, 2)
 }
 
 /// What the scores mean, and how far to trust the winner.
@@ -127,7 +62,7 @@ fn verdict(comparison: &Comparison) -> Vec<String> {
         let [plain, corrected] =
             [test.plain, test.corrected].map(|own| own.map_or(1.0, |own| own.p_value));
         let (lead, score) = (
-            if corrected < 0.05 { "clear" } else { "not clear" },
+            if test.is_clear() { "clear" } else { "not clear" },
             if comparison.rank_by == RankBy::Unseen { "unseen RMSE" } else { "RMSE" },
         );
         let [plain, corrected] = [plain, corrected]
@@ -135,10 +70,8 @@ fn verdict(comparison: &Comparison) -> Vec<String> {
         let [first, second] = &test.models;
         lines.push(format!("The lead of {first} over {second} in {score} is {lead}: {corrected} corrected, {plain} plain."));
     }
-    let winner =
-        comparison.models.iter().find(|result| Some(&result.model) == comparison.winner.as_ref());
-    lines.extend(winner.and_then(|winner| {
-        Some(format!("{}: {}", winner.model, coverage(winner.intervals.as_ref()?)?))
+    lines.extend(comparison.best().and_then(|winner| {
+        Some(format!("{}: {}", winner.model, winner.intervals.as_ref()?.sentence()?))
     }));
     lines
 }
@@ -159,6 +92,10 @@ fn details(result: &ModelResult) -> impl Iterator<Item = String> {
                 .iter()
                 .map(|(name, value)| format!("{name} {}", figure(Some(*value))))
                 .collect(),
+        ),
+        list(
+            "tuned within each fold; one search chose ",
+            result.tuned.iter().map(|own| own.summary(&result.params)).collect(),
         ),
         list("", shuffled.collect()),
         list(
@@ -186,17 +123,42 @@ fn details(result: &ModelResult) -> impl Iterator<Item = String> {
 fn text(comparison: &Comparison) -> String {
     let mut lines = vec![heading(comparison), table(comparison)];
     lines.extend(verdict(comparison).into_iter().chain(comparison.models.iter().flat_map(details)));
-    lines.push(format!("fingerprint {}", comparison.fingerprint));
-    lines.extend(comparison.out.iter().map(|out| format!("results in {}", out.display())));
+    for own in &comparison.explanations {
+        let leaders: Vec<&str> =
+            own.ranking.iter().take(5).map(|own| own.feature.as_str()).collect();
+        lines.push(format!("{}: driven most by {}", own.model, leaders.join(", ")));
+    }
+    lines.extend(
+        comparison
+            .reduction
+            .iter()
+            .map(|own| format!("\n{}", super::explain::reduction(own).trim_end())),
+    );
     lines.join("\n") + "\n"
 }
 
 /// Prints what there is, and then fails if a model did.
 pub fn print(comparison: &Comparison, json: bool) -> Result<()> {
-    if json { output::print_json(comparison) } else { output::print(text(comparison)) }?;
+    let parts: Vec<String> = comparison
+        .all_parts()
+        .map(|own| {
+            own.part.iter().map(|name| format!("== {name} ==\n")).collect::<String>() + &text(own)
+        })
+        .collect();
+    let mut text = format!("{}fingerprint {}\n", parts.join("\n"), comparison.fingerprint);
+    text.extend(comparison.out.iter().map(|out| format!("results in {}\n", out.display())));
+    text.extend(
+        comparison
+            .out
+            .iter()
+            .map(|out| out.join("report.html"))
+            .filter(|own| own.exists())
+            .map(|own| format!("open {}\n", own.display())),
+    );
+    if json { output::print_json(comparison) } else { output::print(text) }?;
     let failures = comparison
-        .models
-        .iter()
+        .all_parts()
+        .flat_map(|own| &own.models)
         .filter_map(|result| Some(format!("{}: {}", result.model, result.error.as_ref()?)));
     failures
         .reduce(|all, next| all + "\n" + &next)

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use super::output::{self, Terminal, figure, ratio};
-use super::ranking;
 use crate::Result;
 use crate::study::{self, Options};
 
@@ -11,7 +10,7 @@ use crate::study::{self, Options};
     after_help = "Example:\n  subgrade train tests.csv --target CBR --model ann --out cbr.safetensors"
 )]
 pub struct Arguments {
-    /// A file, `-` for standard input, or a built-in table: cbr (synthetic) or concrete
+    /// A file, `-` for standard input, or a built-in table
     data: PathBuf,
     #[command(flatten)]
     options: Options,
@@ -52,7 +51,7 @@ impl Arguments {
                 format!("{label}: RMSE {}, R² {}", figure(Some(metrics.rmse)), ratio(metrics.r2))
             }));
         }
-        lines.extend(ranking::coverage(&trained.intervals));
+        lines.extend(trained.intervals.sentence());
         output::print(lines.join("\n") + "\n")
     }
 }

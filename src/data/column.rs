@@ -23,6 +23,24 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// The same columns with other values, given by each column's place.
+    pub fn with_values(&self, rows: usize, mut values: impl FnMut(usize) -> Vec<f64>) -> Self {
+        let column = |(place, own): (usize, &Column)| Column {
+            name: own.name.clone(),
+            levels: own.levels.clone(),
+            values: values(place),
+        };
+        Self { columns: self.columns.iter().enumerate().map(column).collect(), rows }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        self.with_values(rows.len(), |place| self.columns[place].at(rows).collect())
+    }
+
+    pub fn all_rows(&self) -> Vec<usize> {
+        (0..self.rows).collect()
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.columns.iter().map(|column| column.name.clone()).collect()
     }
@@ -38,6 +56,15 @@ impl Column {
         let mut counts = BTreeMap::new();
         self.at(rows).for_each(|value| *counts.entry(super::level(value)).or_default() += 1);
         counts.into_iter().collect()
+    }
+
+    /// A row's number or level, and nothing where it is missing or unknown.
+    pub fn text(&self, row: usize) -> String {
+        match (self.values[row], &self.levels) {
+            (value, _) if value.is_nan() => String::new(),
+            (code, Some(levels)) => levels.get(code as usize).cloned().unwrap_or_default(),
+            (value, None) => value.to_string(),
+        }
     }
 
     pub fn missing(&self) -> usize {

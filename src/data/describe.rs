@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::split::gather;
-use super::{Column, Dataset, Decimal, Encoder, Encoding, LeftOut, Selection, Table};
+use super::{
+    Column, CsvText, Dataset, Decimal, Encoder, Encoding, LeftOut, Selection, Table, figure_cell,
+};
 use crate::Result;
 use crate::numeric::inference::{InformationCriteria, variance_inflation};
 use crate::numeric::solve::least_squares;
 use crate::numeric::stats::{
-    mean, median, pearson, quantile, ranks, sample_deviation, sorted, spearman, variance,
+    mean, median, pearson, quantile, ranks, sample_deviation, skewness, sorted, spearman, variance,
 };
 
 /// Correlations and VIF are given for this many number columns, since they grow with the square.
@@ -121,29 +123,22 @@ impl ColumnSummary {
             levels.truncate(20);
             return Self { kind: "category", levels, ..common };
         }
-        let (centre, spread, defined) = (mean(&values), variance(&values).sqrt(), |figure: f64| {
-            Some(figure).filter(|figure| figure.is_finite())
-        });
+        let defined = |figure: f64| Some(figure).filter(|figure| figure.is_finite());
         let [min, q25, median, q75, max] =
             [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| defined(quantile(&values, share)));
-        let cubes: Vec<f64> = values
-            .iter()
-            .map(|value| (value - centre) / spread)
-            .map(|score| score * score * score)
-            .collect();
         let zero_share = defined(
             values.iter().filter(|&&value| value == 0.0).count() as f64 / values.len() as f64,
         );
         Self {
             kind: "number",
-            mean: defined(centre),
+            mean: defined(mean(&values)),
             sd: sample_deviation(&values),
             min,
             q25,
             median,
             q75,
             max,
-            skewness: defined(mean(&cubes)),
+            skewness: skewness(&values),
             zero_share,
             ..common
         }
@@ -225,6 +220,46 @@ fn linear_fit(data: &Dataset) -> Option<InformationCriteria> {
 }
 
 impl Summary {
+    /// The columns' statistics and their correlations, by name.
+    pub fn tables(&self) -> [(&'static str, CsvText); 2] {
+        let mut columns = CsvText::new([
+            "column", "role", "kind", "count", "missing", "mean", "sd", "min", "q25", "median",
+            "q75", "max", "skewness", "vif",
+        ]);
+        for own in &self.columns {
+            let figures = [
+                Some(own.count as f64),
+                Some(own.missing as f64),
+                own.mean,
+                own.sd,
+                own.min,
+                own.q25,
+                own.median,
+                own.q75,
+                own.max,
+                own.skewness,
+                own.vif,
+            ];
+            columns.row(
+                [&own.name, own.role, own.kind]
+                    .map(String::from)
+                    .into_iter()
+                    .chain(figures.map(figure_cell)),
+            );
+        }
+        let (Correlations { columns: names, pearson, spearman }, mut pairs) =
+            (&self.correlations, CsvText::new(["first", "second", "pearson", "spearman"]));
+        for (a, b) in (0..names.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
+            pairs.row([
+                names[a].clone(),
+                names[b].clone(),
+                figure_cell(pearson[a][b]),
+                figure_cell(spearman[a][b]),
+            ]);
+        }
+        [("columns", columns), ("correlations", pairs)]
+    }
+
     /// The target is optional here.
     pub fn new(table: &Table, selection: &Selection) -> Result<Self> {
         let table = selection.preparation.apply(table)?;

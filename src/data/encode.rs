@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Column, Inputs, Predictor, level};
+use crate::formula::Expression;
+use crate::formula::Operation::Subtract;
 use crate::numeric::stats::{mean, median, sorted, variance};
 
 /// How a model wants its inputs.
@@ -196,6 +198,66 @@ impl Encoder {
             }
             _ => None,
         }
+    }
+
+    /// Each slot as a factor and an expression. Only for an encoder without bounds or ramps.
+    pub fn expressions(&self, columns: &[Column]) -> Vec<(f64, Expression)> {
+        let mut slots = Vec::new();
+        for (column, coding) in
+            self.codings.iter().map(|(column, coding)| (&columns[*column], coding))
+        {
+            match coding {
+                Coding::Number { median, centre, scale, flagged, .. } => {
+                    slots.push((
+                        *scale,
+                        Subtract.of([column.filled(*median), Expression::Number(*centre)]),
+                    ));
+                    slots.extend(flagged.then(|| (1.0, column.indicator(None))));
+                }
+                Coding::Category { levels } => {
+                    let is_met =
+                        Expression::sum(levels.iter().map(|&(level, _)| column.indicator(level)))
+                            .named(format!("{}_known", column.name));
+                    slots.extend(levels.iter().map(|&(level, share)| {
+                        (
+                            1.0,
+                            Subtract.of([
+                                column.indicator(level),
+                                Expression::product(share, [is_met.clone()]),
+                            ]),
+                        )
+                    }));
+                }
+            }
+        }
+        slots
+    }
+
+    /// `intercept + Σ slope × slot`, multiplied out, for such an encoder.
+    pub fn line(&self, columns: &[Column], mut intercept: f64, slopes: &[f64]) -> Expression {
+        let mut terms = Vec::new();
+        for (column, coding, first) in self.placed() {
+            let (column, slopes) = (&columns[column], &slopes[first..]);
+            match coding {
+                Coding::Number { median, centre, scale, flagged, .. } => {
+                    intercept -= slopes[0] * scale * centre;
+                    terms.push((slopes[0] * scale, column.filled(*median)));
+                    terms.extend(flagged.then(|| (slopes[1], column.indicator(None))));
+                }
+                Coding::Category { levels } => {
+                    let average: f64 =
+                        levels.iter().zip(slopes).map(|((_, share), slope)| share * slope).sum();
+                    terms.extend(
+                        levels
+                            .iter()
+                            .zip(slopes)
+                            .map(|(&(level, _), slope)| (slope - average, column.indicator(level))),
+                    );
+                }
+            }
+        }
+        let terms = terms.into_iter().map(|(slope, term)| Expression::product(slope, [term]));
+        Expression::sum([Expression::Number(intercept)].into_iter().chain(terms))
     }
 
     /// Carries a gradient in a row's slots back to its columns. It is 0 for a category or a missing cell.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::cell::{Cell, fold_name};
+use crate::formula::Operation::{Equal, If, Missing, Tidy};
 use crate::formula::{Columns, Expression};
 use crate::{Error, Result};
 
@@ -118,7 +119,7 @@ impl Preparation {
             table.set_column(&table.headers[column].clone(), cells);
         }
         for Derivation { name, formula, .. } in self.derivations()? {
-            let values = formula.evaluate(&Source { table: &table, option: "--derive" })?;
+            let values = table.evaluate(&Tidy.of([formula]), "--derive")?;
             if let Some(row) = values.iter().position(|value| value.abs() > 1e100) {
                 let problem = "its formula is undefined here, as in a division by 0 or the log of 0; if(...) can guard it".into();
                 return Err(Error::Cell {
@@ -128,13 +129,8 @@ impl Preparation {
                     problem,
                 });
             }
-            // To 15 digits, as a spreadsheet shows it, so that 0.3 - 0.1 equals 0.2.
             let text = |value: &f64| {
-                if value.is_nan() {
-                    String::new()
-                } else {
-                    format!("{value:.14e}").parse().unwrap_or(*value).to_string()
-                }
+                if value.is_nan() { String::new() } else { value.to_string() }
             };
             table
                 .set_column(name, values.iter().map(|value| Table::stored(&text(value))).collect());
@@ -142,8 +138,45 @@ impl Preparation {
         Ok(table)
     }
 
+    /// An expression in the prepared columns, as one in the table's own.
+    pub fn undone(&self, expression: &Expression) -> Result<Expression> {
+        use Expression::{Column, Is, Number};
+        let mut undone = expression.clone();
+        for Derivation { name, formula, .. } in self.derivations()?.into_iter().rev() {
+            let value =
+                If.of([formula.is_missing(), Number(f64::NAN), Tidy.of([formula])]).named(name);
+            undone = undone.rewritten(&|part| match part {
+                Column(column) if same(column, name) => Some(value.clone()),
+                Is { column, text } if same(column, name) => Some(
+                    text.parse()
+                        .map_or(Number(0.0), |label| Equal.of([value.clone(), Number(label)])),
+                ),
+                _ => None,
+            });
+        }
+        for entry in self.fill.iter().rev() {
+            let (name, filling) = assignment(entry, "--fill")?;
+            let is_blank = |column: &String| Missing.of([Column(column.clone())]);
+            undone = undone.rewritten(&|part| match (part, Cell::read(filling)) {
+                (Expression::Apply(Missing, inner), _) if matches!(&inner[0], Column(column) if same(column, name)) => {
+                    Some(Number(0.0))
+                }
+                (Column(column), cell) if same(column, name) => {
+                    let number = if let Cell::Number { point, comma, .. } = cell { point.or(comma) } else { None };
+                    let value = If.of([is_blank(column), Number(number.unwrap_or(0.0)), part.clone()]);
+                    Some(value.named(format!("{column}_or_fill")))
+                }
+                (Is { column, text }, _) if same(column, name) => {
+                    Some(If.of([is_blank(column), Number(same(text, filling).into()), part.clone()]))
+                }
+                _ => None,
+            });
+        }
+        Ok(undone)
+    }
+
     /// The derived columns into which a column flows.
-    pub(super) fn descendants(&self, name: &str) -> Result<Vec<String>> {
+    pub fn descendants(&self, name: &str) -> Result<Vec<String>> {
         let mut found: Vec<String> = Vec::new();
         for own in self.derivations()? {
             if own
@@ -176,8 +209,15 @@ impl Preparation {
     }
 }
 
+impl Table {
+    /// A formula's value in each row. An error names `option`.
+    pub fn evaluate(&self, formula: &Expression, option: &str) -> Result<Vec<f64>> {
+        formula.evaluate(&Source { table: self, option })
+    }
+}
+
 /// The rows for which a formula is true.
 pub(super) fn filter(table: &Table, formula: &str) -> Result<Vec<usize>> {
-    let values = parse(formula, "--filter")?.evaluate(&Source { table, option: "--filter" })?;
+    let values = table.evaluate(&parse(formula, "--filter")?, "--filter")?;
     Ok((0..table.rows()).filter(|&row| values[row] != 0.0 && values[row].is_finite()).collect())
 }

@@ -168,12 +168,33 @@ impl Schema {
         })
     }
 
+    /// The model's columns, without rows.
+    pub fn columns(&self) -> Inputs {
+        let column = |feature: &Feature| Column {
+            name: feature.name().into(),
+            levels: match feature {
+                Feature::Number { .. } => None,
+                Feature::Category { levels, .. } => {
+                    Some(levels.iter().map(|level| level.clone().unwrap_or_default()).collect())
+                }
+            },
+            values: Vec::new(),
+        };
+        Inputs { columns: self.features.iter().map(column).collect(), rows: 0 }
+    }
+
+    /// The columns that a table must have.
+    pub fn sources(&self) -> Result<Vec<String>> {
+        Ok(self
+            .preparation
+            .narrowed(self.features.iter().map(|feature| feature.name().into()).collect())?
+            .1)
+    }
+
     /// Prepares a table as the training one was, and finds the inputs in it by name.
     pub fn bind(&self, table: &Table) -> Result<Bound> {
-        let (_, needed) = self
-            .preparation
-            .narrowed(self.features.iter().map(|feature| feature.name().into()).collect())?;
-        let absent: BTreeSet<String> = needed
+        let absent: BTreeSet<String> = self
+            .sources()?
             .iter()
             .filter(|name| table.find(name).is_none())
             .map(|name| format!("`{name}`"))

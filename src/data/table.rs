@@ -110,6 +110,53 @@ impl Table {
         Ok(table)
     }
 
+    /// One row without columns, to which some are then added.
+    pub fn one_row(name: &str) -> Self {
+        let mut grid = Grid::default();
+        drop(grid.push(1, [(Stored::Text, name)].into_iter()));
+        Self {
+            name: name.into(),
+            builtin: None,
+            headers: Vec::new(),
+            notices: Vec::new(),
+            reading: Reading::default(),
+            grid: Arc::new(grid),
+            header: 0,
+            rows: vec![0],
+            columns: Vec::new(),
+            changed: HashMap::new(),
+            evidence: OnceLock::new(),
+        }
+    }
+
+    /// That many copies of one row.
+    pub fn repeated(&self, row: usize, count: usize) -> Self {
+        let changed = self
+            .changed
+            .iter()
+            .map(|(&column, cells)| (column, vec![cells[row].clone(); count]))
+            .collect();
+        Self {
+            evidence: self.decimal().into(),
+            rows: vec![self.rows[row]; count],
+            changed,
+            ..self.clone()
+        }
+    }
+
+    /// Replaces the column of that name, or adds one, with cells that do not come from the file.
+    pub fn set_texts(&mut self, name: &str, texts: impl Iterator<Item = String>) {
+        self.set_column(name, texts.map(|text| Self::stored(&text)).collect());
+    }
+
+    /// Per row, its cells in the named columns, without what tells equal labels apart.
+    pub fn keys(&self, names: &[String]) -> Result<Vec<Vec<String>>> {
+        let columns = self.require_all(names, "--group")?;
+        Ok((0..self.rows())
+            .map(|row| columns.iter().map(|&column| fold_name(self.cell(row, column))).collect())
+            .collect())
+    }
+
     fn check_shape(&self) -> Result<()> {
         let mut seen = HashMap::new();
         let repeats: Vec<_> = self

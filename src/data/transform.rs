@@ -1,5 +1,8 @@
 //! The scale on which a model learns its target. Predictions and scores are always in the target's own units.
 
+use crate::formula::Expression;
+use crate::formula::Operation::{Exp, Min, Subtract};
+
 #[derive(
     Clone,
     Copy,
@@ -38,6 +41,21 @@ impl Transform {
             Self::None => value,
             Self::Log => libm::exp(value.min(LARGEST_LOG)),
             Self::Log1p => libm::expm1(value.min(LARGEST_LOG)),
+        }
+    }
+
+    /// [`Self::undo`] of a model of `target`.
+    pub fn undone(self, model: Expression, target: &str) -> Expression {
+        let power = || {
+            Exp.of([Min.of([
+                model.clone().named(format!("ln_{target}")),
+                Expression::Number(LARGEST_LOG),
+            ])])
+        };
+        match self {
+            Self::None => model,
+            Self::Log => power(),
+            Self::Log1p => Subtract.of([power(), Expression::Number(1.0)]),
         }
     }
 

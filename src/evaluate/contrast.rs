@@ -1,6 +1,6 @@
 //! Comparing models: ranks over several metrics, paired tests, and intervals over families.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Metrics, Validation};
 use crate::data::Dataset;
@@ -23,7 +23,7 @@ pub fn rank_scores(all: &[Metrics]) -> Vec<f64> {
 }
 
 /// Whether two models' RMSE differs over the same folds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PairedTest {
     pub models: [String; 2],
     /// The mean over folds of the first's RMSE less the second's.
@@ -34,6 +34,11 @@ pub struct PairedTest {
 }
 
 impl PairedTest {
+    /// Whether the corrected test finds a difference at the 5% level.
+    pub fn is_clear(&self) -> bool {
+        self.corrected.is_some_and(|test| test.p_value < 0.05)
+    }
+
     pub fn new(data: &Dataset, models: [(&str, &Validation); 2]) -> Self {
         let [ours, theirs] = models.map(|(_, validation)| validation.per_fold(data));
         let differences: Vec<f64> =
@@ -52,7 +57,7 @@ impl PairedTest {
 }
 
 /// 95% intervals of a score on unseen families, from resampling the families.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct FamilyInterval {
     pub rmse: [f64; 2],
     pub r2: Option<[f64; 2]>,

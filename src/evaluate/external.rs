@@ -97,11 +97,7 @@ pub fn read_predictions(
             let predictions = (index == 0 || known.keys().any(|key| key.0 == split))
                 .then(|| folds.iter().map(of_fold).collect::<Result<_>>())
                 .transpose()?;
-            validations.push(predictions.map(|predictions| Validation {
-                folds: folds.into(),
-                predictions,
-                diagnostics: BTreeMap::new(),
-            }));
+            validations.push(predictions.map(|predictions| Validation::of(folds, predictions)));
         }
         all.push(((*name).into(), validations));
     }

@@ -179,7 +179,7 @@ impl Intervals {
 }
 
 /// How intervals did on held-out rows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {
     /// The share of the observations within their bounds.
     pub coverage: f64,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::numeric::stats::{line, mean, pearson, sample_deviation, variance};
 
 /// Errors are in the target's units. A figure that is undefined is `None`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metrics {
     pub rmse: f64,
     pub mae: f64,
@@ -31,7 +31,7 @@ pub struct Metrics {
 }
 
 /// A metric over folds. It is undefined if it is for any fold.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     pub mean: Option<f64>,
     pub sd: Option<f64>,
@@ -127,11 +127,15 @@ impl Metrics {
         ]
     }
 
-    pub fn spreads(folds: &[Self]) -> BTreeMap<&'static str, Spread> {
+    pub fn spreads(folds: &[Self]) -> BTreeMap<String, Spread> {
         let spread = |index: usize| {
             let all: Option<Vec<f64>> = folds.iter().map(|fold| fold.figures()[index]).collect();
             Spread { mean: all.as_deref().map(mean), sd: all.as_deref().and_then(sample_deviation) }
         };
-        Self::NAMES.into_iter().enumerate().map(|(index, name)| (name, spread(index))).collect()
+        Self::NAMES
+            .into_iter()
+            .enumerate()
+            .map(|(index, name)| (name.into(), spread(index)))
+            .collect()
     }
 }

@@ -4,6 +4,7 @@ pub mod contrast;
 mod external;
 mod fingerprint;
 pub mod intervals;
+pub mod known;
 mod metrics;
 pub mod stress;
 mod validation;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Metrics, Validation};
 use crate::Result;
@@ -29,7 +29,7 @@ pub struct Subject<'a> {
 /// Folds, and the labels to use instead of the target.
 type Variant = (Vec<Fold>, Option<Arc<[f64]>>);
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PermutationTest {
     /// The share of runs, the real one included, whose error is as low as the real one's.
     pub p_value: f64,
@@ -37,14 +37,14 @@ pub struct PermutationTest {
     pub null_r2: Vec<Option<f64>>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CurvePoint {
     /// The mean over the folds.
     pub training_rows: f64,
     pub cv: Metrics,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FoldCount {
     pub folds: usize,
     pub cv: Metrics,
@@ -62,7 +62,7 @@ impl Subject<'_> {
         let rows = variants.iter().map(|(folds, _)| folds.len() * data.rows()).max().unwrap_or(1);
         let mut all = Vec::new();
         for cohort in variants.chunks((COHORT_ROWS / rows).max(1)) {
-            let mut fits = recipe.kind.fit(
+            let mut fits = recipe.fit(
                 data,
                 &cohort.iter().flat_map(members).collect::<Vec<_>>(),
                 device,
@@ -70,7 +70,7 @@ impl Subject<'_> {
             )?;
             for (folds, labels) in cohort {
                 let own: Vec<_> = fits.drain(..folds.len()).collect();
-                let (observed, predicted) = Validation::new(data, recipe, folds, &own, device)?
+                let (observed, predicted) = Validation::new(data, folds, &own, device)?
                     .pairs(labels.as_deref().unwrap_or(&data.target.values))?;
                 all.push(Metrics::new(&observed, &predicted));
             }

@@ -6,19 +6,21 @@ use std::sync::Arc;
 use super::Metrics;
 use crate::data::Dataset;
 use crate::data::split::Fold;
-use crate::models::{Fitted, Observer, Recipe, fold_members, out_of_fold};
+use crate::models::{Configuration, Fitted, Observer, Recipe, fold_members, out_of_fold};
 use crate::numeric::random::Seed;
 use crate::numeric::stats::mean;
 use crate::tensor::Device;
 use crate::{Error, Result};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Validation {
     pub folds: Vec<Fold>,
     /// Per fold, of its test rows.
     pub predictions: Vec<Result<Vec<f64>>>,
     /// The mean over the folds of each.
-    pub diagnostics: BTreeMap<&'static str, f64>,
+    pub diagnostics: BTreeMap<String, f64>,
+    /// Per fold, what a search chose for it. Empty without one.
+    pub chosen: Vec<Configuration>,
 }
 
 /// Fits every fold as one cohort.
@@ -30,16 +32,14 @@ pub fn cross_validate(
     device: &Device,
     observer: &Arc<dyn Observer>,
 ) -> Result<Validation> {
-    let fits =
-        recipe.kind.fit(data, &fold_members(folds, &recipe.params, seed), device, observer)?;
-    Validation::new(data, recipe, folds, &fits, device)
+    let fits = recipe.fit(data, &fold_members(folds, &recipe.params, seed), device, observer)?;
+    Validation::new(data, folds, &fits, device)
 }
 
 impl Validation {
     /// From a fit per fold.
     pub fn new(
         data: &Dataset,
-        recipe: &Recipe,
         folds: &[Fold],
         fits: &[Result<Fitted>],
         device: &Device,
@@ -55,10 +55,20 @@ impl Validation {
             figures.entry(name).or_default().push(figure);
         }
         Ok(Self {
-            diagnostics: figures.into_iter().map(|(name, all)| (name, mean(&all))).collect(),
+            diagnostics: figures.into_iter().map(|(name, all)| (name.into(), mean(&all))).collect(),
+            chosen: fits
+                .iter()
+                .flatten()
+                .filter(|fit| !fit.search.is_empty())
+                .map(|fit| Configuration::new(fit.kind, &fit.params))
+                .collect(),
             folds: folds.into(),
-            predictions: out_of_fold(recipe.kind, fits, folds, &data.inputs, device)?,
+            predictions: out_of_fold(fits, folds, &data.inputs, device)?,
         })
+    }
+
+    pub fn of(folds: &[Fold], predictions: Vec<Result<Vec<f64>>>) -> Self {
+        Self { folds: folds.into(), predictions, diagnostics: BTreeMap::new(), chosen: Vec::new() }
     }
 
     /// The folds that were fitted, with their predictions.

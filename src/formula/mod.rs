@@ -3,7 +3,15 @@
 //! A truth is 1 or 0. Whatever touches a missing value is missing, but for `missing(x)`, the
 //! branch of an `if` that is not taken, and an `and` or `or` that its other side settles.
 
+mod build;
+mod export;
 mod parse;
+mod print;
+mod python;
+mod text;
+mod workbook;
+
+pub use export::{Formula, Input, Validity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -27,6 +35,11 @@ pub enum Operation {
     Exp,
     Sqrt,
     Abs,
+    Tanh,
+    Sin,
+    Cos,
+    /// Rounds to 15 digits, as a spreadsheet shows a number, so that 0.3 - 0.1 equals 0.2.
+    Tidy,
     Min,
     Max,
     If,
@@ -43,6 +56,10 @@ pub enum Expression {
         text: String,
     },
     Apply(Operation, Vec<Expression>),
+    Named {
+        name: String,
+        value: std::sync::Arc<Expression>,
+    },
 }
 
 /// Where an expression finds its columns.
@@ -56,6 +73,10 @@ pub trait Columns {
 }
 
 impl Operation {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
     /// Unused operands are 0.
     fn apply(self, [a, b, c]: [f64; 3]) -> f64 {
         let is_true = |value: f64| value != 0.0 && !value.is_nan();
@@ -92,6 +113,10 @@ impl Operation {
             Self::Exp => libm::exp(a),
             Self::Sqrt => a.sqrt(),
             Self::Abs => a.abs(),
+            Self::Tanh => libm::tanh(a),
+            Self::Sin => libm::sin(a),
+            Self::Cos => libm::cos(a),
+            Self::Tidy => format!("{a:.14e}").parse().unwrap_or(a),
             Self::Min => a.min(b),
             Self::Max => a.max(b),
         }
@@ -105,6 +130,7 @@ impl Expression {
             Self::Number(_) => Vec::new(),
             Self::Column(column) | Self::Is { column, .. } => vec![column],
             Self::Apply(_, operands) => operands.iter().flat_map(Self::columns).collect(),
+            Self::Named { value, .. } => value.columns(),
         }
     }
 
@@ -114,6 +140,7 @@ impl Expression {
             Self::Number(number) => Ok(vec![*number; columns.rows()]),
             Self::Column(name) => columns.numbers(name),
             Self::Is { column, text } => columns.holds(column, text),
+            Self::Named { value, .. } => value.evaluate(columns),
             Self::Apply(operation, operands) => {
                 let operands: Vec<Vec<f64>> = operands
                     .iter()

@@ -24,7 +24,8 @@ const INFIX: [(&str, Operation, u8); 16] = [
 
 /// With their number of operands.
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, Operation, usize); 10] = [
+const FUNCTIONS: [(&str, Operation, usize); 13] = [
+    ("tanh", Tanh, 1), ("sin", Sin, 1), ("cos", Cos, 1),
     ("ln", Ln, 1), ("log", Ln, 1), ("log10", Log10, 1), ("exp", Exp, 1), ("sqrt", Sqrt, 1),
     ("abs", Abs, 1), ("min", Min, 2), ("max", Max, 2), ("if", If, 3), ("missing", Missing, 1),
 ];

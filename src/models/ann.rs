@@ -73,6 +73,15 @@ impl Architecture for Ann {
             neural::VALIDATION,
             neural::ENSEMBLE,
         ],
+        space: r#"
+            hidden = { min = 16, max = 128, log = true }
+            layers = { min = 1, max = 3 }
+            activation = ["relu", "tanh", "silu"]
+            embedding = [0, 4, 8]
+            learning_rate = { min = 0.001, max = 0.05, log = true }
+            weight_decay = { min = 0.001, max = 0.5, log = true }
+            dropout = { min = 0.0, max = 0.2 }
+        "#,
     };
 
     fn encoding(params: &Params, _: &Inputs) -> Encoding {

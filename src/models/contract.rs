@@ -2,9 +2,10 @@
 
 use std::any::Any;
 
-use super::{Cohort, Hyperparameter, Params, State};
+use super::{Cohort, Ensemble, Hyperparameter, Params, State};
 use crate::Result;
-use crate::data::Inputs;
+use crate::data::{Column, Inputs};
+use crate::formula::Expression;
 use crate::tensor::{Device, Path};
 
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +17,8 @@ pub struct Description {
     /// The devices that it has code for. On any other it runs on the CPU.
     pub paths: &'static [Path],
     pub hyperparameters: &'static [Hyperparameter],
+    /// What `tune` searches unless told otherwise, as the model's table in a space file.
+    pub space: &'static str,
 }
 
 /// A fitted model and the rows to predict.
@@ -24,6 +27,9 @@ pub type Request<'a, M> = (&'a M, &'a [usize]);
 /// A type whose values are fitted models.
 pub trait Model: Any + Send + Sync + Sized {
     const DESCRIPTION: Description;
+
+    /// Whether [`Self::formula`] has an answer.
+    const HAS_FORMULA: bool = false;
 
     /// One result per member. The outer error is for what stops them all, such as a lost device.
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>>;
@@ -59,6 +65,16 @@ pub trait Model: Any + Send + Sync + Sized {
     /// Figures that the fit found out about itself, by name.
     fn diagnostics(&self) -> Vec<(&'static str, f64)> {
         Vec::new()
+    }
+
+    /// The prediction as an expression in these columns, whose values are not read.
+    fn formula(&self, _columns: &[Column]) -> Option<Expression> {
+        None
+    }
+
+    /// The trees whose sum is the prediction.
+    fn trees(&self) -> Option<&Ensemble> {
+        None
     }
 
     /// Per row, the prediction's slope in each input, if the model is differentiable.

@@ -8,7 +8,7 @@ use super::{
     Cohort, Description, Domain, Hyperparameter, Member, Model, Params, Request, State, Values,
 };
 use crate::data::Inputs;
-use crate::numeric::gaussian::{Evidence, Scaled};
+use crate::numeric::gaussian::{Scaled, fit_lengths};
 use crate::numeric::minimise::Minimiser;
 use crate::numeric::stats::{dot, mean, variance};
 use crate::tensor::{Device, Path};
@@ -18,9 +18,6 @@ use crate::{Error, Result};
 /// variance over the signal's.
 const LENGTH_PRIOR: (f64, f64) = (0.5, 1.5);
 const NOISE_PRIOR: (f64, f64) = (-5.0, 3.0);
-
-/// A search stops when less than this is left to gain, in nats.
-const TOLERANCE: f64 = 0.05;
 
 /// A search on more rows than this starts on half of them, where a step costs an eighth.
 const WARM_UP_ROWS: usize = 200;
@@ -49,18 +46,8 @@ fn search(memory: &Memory, points: &[usize], most_calls: usize) -> Vec<f64> {
     .collect();
     for &count in counts.iter().rev() {
         let targets: Vec<f64> = points[..count].iter().map(|&point| memory.values[point]).collect();
-        let mut evidence = Evidence::new(&targets);
-        minimiser.descend(most_calls, TOLERANCE, |logs| {
-            let values: Vec<f64> = logs.iter().map(|&log| libm::exp(log)).collect();
-            let (mut value, mut gradient) = evidence
-                .at(&scaled(memory, &points[..count], &values[..inputs]), values[inputs])?;
-            for ((slope, log), (centre, deviation)) in gradient.iter_mut().zip(logs).zip(&priors) {
-                let score = (log - centre) / deviation;
-                value += 0.5 * score * score;
-                *slope += score / deviation;
-            }
-            Some((value, gradient))
-        });
+        let points = points[..count].iter().map(|&point| memory.point(point));
+        fit_lengths(&mut minimiser, points, &targets, &priors, most_calls);
     }
     minimiser.point.into_iter().map(libm::exp).collect()
 }
@@ -125,6 +112,9 @@ impl Model for GaussianProcess {
                 "With more rows the mean is approximated by the subset of regressors",
             ),
         ],
+        space: "
+            max_iter = [3, 10, 60]
+        ",
     };
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {

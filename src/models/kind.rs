@@ -4,10 +4,12 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{
-    Cohort, Description, Domain, Gradients, KINDS, Member, Model, Observer, Params, Request, State,
+    Cohort, Description, Domain, Ensemble, Gradients, KINDS, Member, Model, Observer, Params,
+    Request, State,
 };
-use crate::data::{Dataset, Inputs, Transform};
+use crate::data::{Column, Dataset, Inputs, Transform};
 use crate::error::unknown;
+use crate::formula::Expression;
 use crate::tensor::{Device, Path};
 use crate::{Error, Result};
 
@@ -19,12 +21,15 @@ type Predict = fn(&[Request<Fitted>], &Inputs, &Device) -> Result<Vec<Vec<f64>>>
 #[derive(Debug)]
 pub struct Kind {
     pub description: Description,
+    pub has_formula: bool,
+    formula: fn(&Fitted, &[Column]) -> Option<Expression>,
+    trees: fn(&Fitted) -> Option<&Ensemble>,
     fit: fn(&Cohort) -> Result<Vec<Result<Erased>>>,
     predict: Predict,
     save: fn(&Fitted, State) -> State,
     load: fn(&State, &Params, usize) -> std::result::Result<Erased, String>,
-    breadth: fn(&Params) -> usize,
-    paths: fn(&Params) -> &'static [Path],
+    pub(super) breadth: fn(&Params) -> usize,
+    pub(super) paths: fn(&Params) -> &'static [Path],
     diagnostics: fn(&Fitted) -> Vec<(&'static str, f64)>,
     input_gradients: Differentiate,
     parameters: fn(&Fitted) -> Option<usize>,
@@ -34,6 +39,9 @@ impl Kind {
     pub const fn of<M: Model>() -> Self {
         Self {
             description: M::DESCRIPTION,
+            has_formula: M::HAS_FORMULA,
+            formula: |fitted, columns| fitted.typed::<M>().formula(columns),
+            trees: |fitted| fitted.typed::<M>().trees(),
             fit: |cohort| {
                 Ok(M::fit(cohort)?
                     .into_iter()
@@ -200,6 +208,7 @@ impl Kind {
                 kind: self,
                 params: member.params.clone(),
                 transform: Transform::None,
+                search: Vec::new(),
                 model: model?,
             })
         };
@@ -233,38 +242,14 @@ impl Kind {
     }
 }
 
-/// A model and its hyperparameters, not yet fitted.
-#[derive(Clone, Debug)]
-pub struct Recipe {
-    pub kind: &'static Kind,
-    pub params: Params,
-}
-
-impl Recipe {
-    pub fn new<'a>(
-        model: &str,
-        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Result<Self> {
-        let kind = Kind::named(model)?;
-        Ok(Self { kind, params: kind.params(settings)? })
-    }
-
-    /// How many members a GPU would get from that many fits.
-    pub fn gpu_members(&self, fits: usize) -> usize {
-        if (self.kind.paths)(&self.params).contains(&Path::Gpu) {
-            fits * (self.kind.breadth)(&self.params)
-        } else {
-            0
-        }
-    }
-}
-
 #[derive(Debug)]
 pub struct Fitted {
     pub kind: &'static Kind,
     pub params: Params,
     /// Of the target, which predictions undo.
-    transform: Transform,
+    pub transform: Transform,
+    /// The score of each trial of the search that chose it, if one did.
+    pub search: Vec<Option<f64>>,
     model: Erased,
 }
 
@@ -275,6 +260,29 @@ impl Fitted {
 
     pub fn predict(&self, inputs: &Inputs, rows: &[usize], device: &Device) -> Result<Vec<f64>> {
         Ok(self.kind.predict(&[(self, rows)], inputs, device)?.concat())
+    }
+
+    /// As [`Kind::predict`], for models of any kinds.
+    pub fn predict_mixed(
+        requests: &[Request<Self>],
+        inputs: &Inputs,
+        device: &Device,
+    ) -> Result<Vec<Vec<f64>>> {
+        super::recipe::by_kind(
+            requests,
+            |(fitted, _)| fitted.kind,
+            |kind, alike| kind.predict(alike, inputs, device),
+        )
+    }
+
+    /// The prediction of `target` as an expression in these columns, if the kind has one.
+    pub fn formula(&self, columns: &[Column], target: &str) -> Option<Expression> {
+        Some(self.transform.undone((self.kind.formula)(self, columns)?, target))
+    }
+
+    /// The trees whose sum is the prediction, before the transform is undone.
+    pub fn trees(&self) -> Option<&Ensemble> {
+        (self.kind.trees)(self)
     }
 
     /// `None` unless the model is a least-squares fit to the target itself.
@@ -333,6 +341,7 @@ impl Fitted {
             model: (kind.load)(state, &params, columns)?,
             params,
             transform: state.transform,
+            search: Vec::new(),
         })
     }
 }

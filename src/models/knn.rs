@@ -66,6 +66,11 @@ impl Model for Knn {
                 "1 for the Manhattan distance, 2 for the Euclidean",
             ),
         ],
+        space: r#"
+            n_neighbors = { min = 1, max = 30, log = true }
+            weights = ["uniform", "distance"]
+            p = [1, 2]
+        "#,
     };
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {

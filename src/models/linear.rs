@@ -2,7 +2,8 @@
 
 use super::{Cohort, Description, Model, Params, Request, State, Values};
 use crate::Result;
-use crate::data::{Encoder, Encoding, Inputs};
+use crate::data::{Column, Encoder, Encoding, Inputs};
+use crate::formula::Expression;
 use crate::numeric::solve::least_squares;
 use crate::tensor::{Device, Path};
 
@@ -30,7 +31,10 @@ impl Model for Linear {
         version: 1,
         paths: &[Path::Cpu],
         hyperparameters: &[],
+        space: "",
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         let inputs = &cohort.data.inputs;
@@ -50,6 +54,10 @@ impl Model for Linear {
 
     fn parameters(&self) -> Option<usize> {
         Some(1 + self.coefficients[1..].iter().filter(|&&slope| slope != 0.0).count())
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        Some(self.encoder.line(columns, self.coefficients[0], &self.coefficients[1..]))
     }
 
     fn save(&self, state: State) -> State {

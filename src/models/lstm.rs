@@ -97,6 +97,13 @@ impl Architecture for Lstm {
             neural::VALIDATION,
             neural::ENSEMBLE,
         ],
+        space: "
+            hidden = { min = 8, max = 48, log = true }
+            pieces = [0, 4, 8]
+            learning_rate = { min = 0.003, max = 0.06, log = true }
+            weight_decay = { min = 0.001, max = 0.5, log = true }
+            dropout = { min = 0.0, max = 0.25 }
+        ",
     };
 
     fn encoding(params: &Params, inputs: &Inputs) -> Encoding {

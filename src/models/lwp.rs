@@ -166,6 +166,12 @@ impl Model for Lwp {
                 "The penalty on all coefficients but the constant; loess has 0",
             ),
         ],
+        space: r#"
+            degree = { min = 1, max = 2 }
+            span = { min = 0.03, max = 1.0, log = true }
+            ridge = { min = 0.001, max = 3.0, log = true }
+            kernel = ["tricube", "gaussian"]
+        "#,
     };
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {

@@ -12,7 +12,8 @@ use super::{
     Cohort, Description, Domain, Hyperparameter, Member, Model, Params, Request, State, Values,
 };
 use crate::Result;
-use crate::data::Inputs;
+use crate::data::{Column, Inputs};
+use crate::formula::Expression;
 use crate::numeric::cholesky::Dense;
 use crate::numeric::stats::{mean, variance};
 use crate::numeric::sweep::Sweep;
@@ -221,7 +222,15 @@ impl Model for ModelTree {
                 "The rows that a parent's equation counts for against a child's; 0 for none, and Weka has 15",
             ),
         ],
+        space: r#"
+            min_instances = { min = 2, max = 40, log = true }
+            smoothing = { min = 0.0, max = 30.0 }
+            unpruned = [false, true]
+            criterion = ["sdr", "weka"]
+        "#,
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         cohort.in_waves(
@@ -275,6 +284,18 @@ impl Model for ModelTree {
 
     fn parameters(&self) -> Option<usize> {
         Some(self.equations.iter().filter(|&&coefficient| coefficient != 0.0).count())
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        let equation = |leaf: f64| {
+            let equation = &self.equations[leaf as usize * self.width()..][..self.width()];
+            let slopes = self.router.predictors.iter().zip(&equation[1..]);
+            let terms =
+                slopes.map(|(own, &slope)| Expression::product(slope, [own.expression(columns)]));
+            Expression::sum([Expression::Number(equation[0])].into_iter().chain(terms))
+                .named(format!("LM{}", leaf + 1.0))
+        };
+        Some(self.router.rules(0, columns, &equation))
     }
 
     fn save(&self, state: State) -> State {

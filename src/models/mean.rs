@@ -2,7 +2,8 @@
 
 use super::{Cohort, Description, Model, Params, Request, State, Values};
 use crate::Result;
-use crate::data::Inputs;
+use crate::data::{Column, Inputs};
+use crate::formula::Expression;
 use crate::numeric::stats::mean;
 use crate::tensor::{Device, Path};
 
@@ -15,7 +16,10 @@ impl Model for Mean {
         version: 1,
         paths: &[Path::Cpu],
         hyperparameters: &[],
+        space: "",
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         cohort.each(|member| Ok(Self(mean(&cohort.targets(member)))))
@@ -27,6 +31,10 @@ impl Model for Mean {
 
     fn parameters(&self) -> Option<usize> {
         Some(1)
+    }
+
+    fn formula(&self, _: &[Column]) -> Option<Expression> {
+        Some(Expression::Number(self.0))
     }
 
     fn save(&self, state: State) -> State {

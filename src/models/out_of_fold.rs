@@ -1,6 +1,6 @@
 //! Fitting a model on each fold as one cohort, and predicting the rows that each left out.
 
-use super::{Fitted, Kind, Member, Params};
+use super::{Fitted, Member, Params};
 use crate::Result;
 use crate::data::Inputs;
 use crate::data::split::Fold;
@@ -20,7 +20,6 @@ pub fn fold_members(folds: &[Fold], params: &Params, seed: Seed) -> Vec<Member> 
 
 /// Each fold's predictions of its test rows, or why its fit failed.
 pub fn out_of_fold(
-    kind: &Kind,
     fits: &[Result<Fitted>],
     folds: &[Fold],
     inputs: &Inputs,
@@ -31,7 +30,7 @@ pub fn out_of_fold(
         .zip(folds)
         .filter_map(|(fit, fold)| Some((fit.as_ref().ok()?, &fold.test[..])))
         .collect();
-    let mut predictions = kind.predict(&requests, inputs, device)?.into_iter();
+    let mut predictions = Fitted::predict_mixed(&requests, inputs, device)?.into_iter();
     let own = |fit: &Result<Fitted>| {
         fit.as_ref().map(|_| predictions.next().unwrap_or_default()).map_err(Clone::clone)
     };

@@ -31,6 +31,8 @@ pub enum Domain {
     Count(usize, usize),
     Real(f64, f64),
     Choice(&'static [&'static str]),
+    /// Some of these, parted by commas.
+    Set(&'static [&'static str]),
     /// Names of inputs, parted by commas.
     Columns,
     /// The same with a direction each: `cement:1,PI:-1`.
@@ -51,7 +53,12 @@ impl Domain {
     /// Of rows or of features.
     pub const SHARE: Self = Self::Real(0.001, 1.0);
 
-    fn parse(self, text: &str) -> Option<Value> {
+    /// Whether one value is a list, so that commas in it part no choices.
+    pub fn is_list(self) -> bool {
+        matches!(self, Self::Set(_) | Self::Columns | Self::Directions)
+    }
+
+    pub fn parse(self, text: &str) -> Option<Value> {
         match self {
             // The peers spell "no limit" so.
             Self::Count(0, _) if text.eq_ignore_ascii_case("none") => Some(Value::Count(0)),
@@ -68,6 +75,9 @@ impl Domain {
             Self::Directions => entries(text)
                 .all(|entry| direction(entry).is_some())
                 .then(|| Value::Text(text.into())),
+            Self::Set(all) => {
+                entries(text).all(|entry| all.contains(&entry)).then(|| Value::Text(text.into()))
+            }
             Self::Columns => Some(Value::Text(text.into())),
         }
     }
@@ -84,6 +94,7 @@ impl fmt::Display for Domain {
                 write!(out, "a number from {low} to {high}")
             }
             Self::Choice(choices) => write!(out, "one of {}", choices.join(", ")),
+            Self::Set(all) => write!(out, "a list from {}", all.join(", ")),
             Self::Columns => out.write_str("a list of inputs"),
             Self::Directions => out.write_str("a list such as cement:1,PI:-1"),
         }
@@ -156,6 +167,23 @@ impl Params {
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Value)> {
         self.0.iter().map(|(&name, value)| (name, value))
+    }
+
+    /// The same without the entries of lists that name inputs other than `kept`.
+    pub fn restricted(&self, declared: &[Hyperparameter], kept: &[String]) -> Self {
+        let mut restricted = self.clone();
+        for own in
+            declared.iter().filter(|own| matches!(own.domain, Domain::Columns | Domain::Directions))
+        {
+            let is_kept = |entry: &&str| {
+                kept.iter().any(|name| {
+                    name == entry || direction(entry).is_some_and(|(own, _)| own == name)
+                })
+            };
+            let list: Vec<&str> = self.names(own.name).filter(is_kept).collect();
+            restricted.0.insert(own.name, Value::Text(list.join(",")));
+        }
+        restricted
     }
 
     pub fn count(&self, name: &str) -> usize {

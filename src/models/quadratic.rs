@@ -5,7 +5,8 @@ use super::{
     Cohort, Description, Domain, Hyperparameter, Member, Model, Params, Request, State, Values,
 };
 use crate::Result;
-use crate::data::{Encoder, Encoding, Inputs};
+use crate::data::{Column, Encoder, Encoding, Inputs};
+use crate::formula::Expression;
 use crate::numeric::cholesky::Dense;
 use crate::numeric::solve::project_out;
 use crate::numeric::stats::{dot, mean};
@@ -138,7 +139,13 @@ impl Model for Quadratic {
                 "Terms at most, with the constant",
             ),
         ],
+        space: r#"
+            criterion = ["bic", "aic"]
+            max_terms = { min = 4, max = 100, log = true }
+        "#,
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         cohort.each(|member| Ok(fit(cohort, member)))
@@ -159,6 +166,16 @@ impl Model for Quadratic {
 
     fn parameters(&self) -> Option<usize> {
         Some(self.terms.len())
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        let mut factors = vec![(1.0, Expression::Number(1.0))];
+        factors.extend(self.encoder.expressions(columns));
+        let term = |(term, coefficient): (&Term, &f64)| {
+            let [(a, first), (b, second)] = term.map(|factor| factors[factor].clone());
+            Expression::product(coefficient * a * b, [first, second])
+        };
+        Some(Expression::sum(self.terms.iter().zip(&self.coefficients).map(term)))
     }
 
     fn save(&self, state: State) -> State {

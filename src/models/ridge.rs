@@ -3,7 +3,8 @@
 use super::linear::Linear;
 use super::{Cohort, Description, Domain, Hyperparameter, Model, Params, Request, State};
 use crate::Result;
-use crate::data::{Encoder, Encoding, Inputs};
+use crate::data::{Column, Encoder, Encoding, Inputs};
+use crate::formula::Expression;
 use crate::numeric::cholesky::Dense;
 use crate::numeric::stats::mean;
 use crate::numeric::sweep::Sweep;
@@ -23,7 +24,12 @@ impl Model for Ridge {
             Domain::Real(0.0, 1e30),
             "The penalty on the squared slopes",
         )],
+        space: "
+            alpha = { min = 0.001, max = 1000.0, log = true }
+        ",
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         let inputs = &cohort.data.inputs;
@@ -48,6 +54,10 @@ impl Model for Ridge {
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
         Ok(super::row_by_row(requests, |model, row| model.0.at(inputs, row)))
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        self.0.formula(columns)
     }
 
     fn save(&self, state: State) -> State {

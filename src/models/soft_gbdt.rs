@@ -87,6 +87,14 @@ impl Architecture for SoftGbdt {
             neural::VALIDATION,
             neural::ENSEMBLE,
         ],
+        space: "
+            trees = { min = 16, max = 96, log = true }
+            depth = { min = 2, max = 4 }
+            band = { min = 0.5, max = 8.0, log = true }
+            learning_rate = { min = 0.002, max = 0.05, log = true }
+            weight_decay = { min = 0.001, max = 0.5, log = true }
+            dropout = { min = 0.0, max = 0.2 }
+        ",
     };
 
     fn encoding(params: &Params, _: &Inputs) -> Encoding {

@@ -4,31 +4,21 @@
 //! The signal's variance is profiled out, so the noise is given as a ratio to it.
 
 use super::cholesky::{Cholesky, Dense};
+use super::lanes::decay;
+use super::minimise::Minimiser;
 use super::simd::with_simd;
 use super::stats::dot;
 
 /// Added to the noise, so that replicates leave the matrix positive definite.
 const JITTER: f64 = 1e-9;
 
+/// A search for the lengths stops when less than this is left to gain, in nats.
+const TOLERANCE: f64 = 0.05;
+
 /// Points in units of `length / √5`, as a vector per input.
 pub struct Scaled {
     inputs: Vec<Vec<f64>>,
     count: usize,
-}
-
-/// `e⁻ˢ` for s from 0 to 700, to 1e-15, in arithmetic that vectorises and that every processor rounds alike.
-#[inline(always)]
-fn decay(s: f64) -> f64 {
-    const ROUND: f64 = 6_755_399_441_055_744.0;
-    const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
-    let shifted = ROUND - s * std::f64::consts::LOG2_E;
-    let halvings = shifted - ROUND;
-    let x = -s - halvings * LN_2[0] - halvings * LN_2[1];
-    // The [6/6] Padé approximant.
-    let square = x * x;
-    let even = 665_280.0 + square * (75_600.0 + square * (840.0 + square));
-    let odd = x * (332_640.0 + square * (10_080.0 + square * 42.0));
-    (even + odd) / (even - odd) * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
 /// The kernel at `s²`, and its slope in an input's log length per squared gap in that input.
@@ -169,17 +159,68 @@ impl<'a> Evidence<'a> {
     }
 }
 
+/// Moves the logs of the lengths, then of the noise, towards their most probable values under
+/// normal `priors`, each a mean and a deviation.
+pub fn fit_lengths<'a>(
+    minimiser: &mut Minimiser,
+    points: impl Iterator<Item = &'a [f64]> + Clone,
+    targets: &[f64],
+    priors: &[(f64, f64)],
+    most_calls: usize,
+) {
+    let (mut evidence, inputs) = (Evidence::new(targets), priors.len() - 1);
+    minimiser.descend(most_calls, TOLERANCE, |logs| {
+        let values: Vec<f64> = logs.iter().map(|&log| libm::exp(log)).collect();
+        let (mut value, mut gradient) =
+            evidence.at(&Scaled::new(points.clone(), &values[..inputs]), values[inputs])?;
+        for ((slope, log), (centre, deviation)) in gradient.iter_mut().zip(logs).zip(priors) {
+            let score = (log - centre) / deviation;
+            value += 0.5 * score * score;
+            *slope += score / deviation;
+        }
+        Some((value, gradient))
+    });
+}
+
+/// A process of mean 0 that has seen some points.
+pub struct Posterior {
+    points: Scaled,
+    lengths: Vec<f64>,
+    factor: Cholesky,
+    weights: Vec<f64>,
+    variance: f64,
+}
+
+impl Posterior {
+    /// `logs` are as [`fit_lengths`] leaves them.
+    pub fn new(points: &[Vec<f64>], targets: &[f64], logs: &[f64]) -> Option<Self> {
+        let mut lengths: Vec<f64> = logs.iter().map(|&log| libm::exp(log)).collect();
+        let (noise, points) =
+            (lengths.pop()?, Scaled::new(points.iter().map(Vec::as_slice), &lengths));
+        let factor = Cholesky::new(points.covariance(1.0, noise + JITTER))?;
+        let weights = factor.solve(targets);
+        Some(Self {
+            variance: dot(&weights, targets) / targets.len() as f64,
+            points,
+            lengths,
+            factor,
+            weights,
+        })
+    }
+
+    /// The mean and the standard deviation.
+    pub fn at(&self, point: &[f64]) -> (f64, f64) {
+        let mut kernels = vec![0.0; self.weights.len()];
+        self.points.kernel(&Scaled::new([point].into_iter(), &self.lengths), 0, &mut kernels);
+        let unexplained = 1.0 - dot(&kernels, &self.factor.solve(&kernels));
+        (dot(&kernels, &self.weights), (self.variance * unexplained.max(0.0)).sqrt())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::numeric::random::Seed;
-
-    #[test]
-    fn decay_is_the_exponential() {
-        for s in (0..800).map(|step| f64::from(step) / 10.1) {
-            assert!((decay(s) * libm::exp(s) - 1.0).abs() < 1e-14, "{s}");
-        }
-    }
 
     #[test]
     fn the_evidences_gradient_matches_finite_differences() {

@@ -1,13 +1,13 @@
 //! Classical tests and criteria.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF, StudentsT};
 
 use super::cholesky::Dense;
 use super::stats::{mean, pearson, sample_deviation, variance};
 use super::sweep::Sweep;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Test {
     pub statistic: f64,
     pub p_value: f64,
@@ -39,7 +39,7 @@ pub fn breusch_pagan(observed: &[f64], predicted: &[f64]) -> Option<Test> {
 }
 
 /// Of a least-squares fit under normal errors. As in statsmodels, the variance is not counted.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InformationCriteria {
     pub parameters: usize,
     pub aic: f64,

@@ -19,6 +19,15 @@ impl Seed {
         Self(absorb(purpose.bytes().map(u64::from).fold(self.0, absorb), index as u64))
     }
 
+    /// At most `most` of the items, drawn at random and kept in their order.
+    pub fn sample(self, items: &[usize], most: usize) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..items.len()).collect();
+        self.stream().shuffle(&mut places);
+        places.truncate(most);
+        places.sort_unstable();
+        places.into_iter().map(|place| items[place]).collect()
+    }
+
     pub fn stream(self) -> Stream {
         Stream(self.0)
     }

@@ -42,9 +42,31 @@ pub fn project_out(basis: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
     basis.iter().map(remove).collect()
 }
 
+/// The weights, not negative and of sum 1, that minimise `wᵀ products w`. Weight moves between
+/// two at a time, by as much as helps.
+pub fn simplex_weights(products: &[Vec<f64>]) -> Vec<f64> {
+    const SWEEPS: usize = 200;
+    let count = products.len();
+    let mut weights = vec![1.0 / count as f64; count];
+    for (a, b) in (0..SWEEPS).flat_map(|_| (0..count).flat_map(|a| (0..a).map(move |b| (a, b)))) {
+        let curvature = products[a][a] + products[b][b] - 2.0 * products[a][b];
+        let step = (dot(&products[b], &weights) - dot(&products[a], &weights)) / curvature;
+        let step = if step.is_finite() { step.max(-weights[a]).min(weights[b]) } else { 0.0 };
+        (weights[a], weights[b]) = (weights[a] + step, weights[b] - step);
+    }
+    weights
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn independent_errors_are_weighted_by_their_precision_and_a_worse_copy_gets_nothing() {
+        let found =
+            simplex_weights(&[vec![1.0, 0.0, 2.0], vec![0.0, 3.0, 0.0], vec![2.0, 0.0, 5.0]]);
+        assert!((found[0] - 0.75).abs() < 1e-9 && found[2] == 0.0, "{found:?}");
+    }
 
     #[test]
     fn a_dependent_column_gets_zero_and_the_rest_fit_exactly() {

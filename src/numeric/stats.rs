@@ -13,6 +13,21 @@ pub fn variance(values: &[f64]) -> f64 {
         / values.len() as f64
 }
 
+/// The least and the greatest value.
+pub fn range(values: &[f64]) -> [f64; 2] {
+    values
+        .iter()
+        .fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)])
+}
+
+/// The third standardised moment. `None` for a constant.
+pub fn skewness(values: &[f64]) -> Option<f64> {
+    let (centre, spread) = (mean(values), variance(values).sqrt());
+    let cubes =
+        values.iter().map(|value| (value - centre) / spread).map(|score| score * score * score);
+    Some(cubes.sum::<f64>() / values.len() as f64).filter(|skew| skew.is_finite())
+}
+
 /// A whole number that orders as the value does, with -0 as 0. Sorting by it is the faster way.
 #[inline(always)]
 pub fn order_key(value: f64) -> u64 {

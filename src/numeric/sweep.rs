@@ -70,6 +70,11 @@ impl Sweep {
         if self.entered[term] { self.at(term, self.size - 1) } else { 0.0 }
     }
 
+    /// What the residual would rise by without a term of the model.
+    pub fn loss(&self, term: usize) -> f64 {
+        self.coefficient(term) * self.coefficient(term) / -self.at(term, term)
+    }
+
     /// The residual sum of squares, kept above the rounding of the target's own.
     pub fn residual(&self) -> f64 {
         self.at(self.size - 1, self.size - 1).max(1e-13 * self.lengths[self.size - 1])
@@ -84,10 +89,11 @@ impl Sweep {
             if own <= lowest {
                 (best, lowest) = (self.clone(), own);
             }
-            let loss = |&term: &usize| {
-                self.coefficient(term) * self.coefficient(term) / -self.at(term, term)
-            };
-            match self.terms().filter(|&term| term > 0).min_by(|a, b| loss(a).total_cmp(&loss(b))) {
+            match self
+                .terms()
+                .filter(|&term| term > 0)
+                .min_by(|&a, &b| self.loss(a).total_cmp(&self.loss(b)))
+            {
                 Some(term) => self.toggle(term),
                 None => return best,
             }

@@ -1,22 +1,24 @@
-//! Comparing models on the same folds: `cv`, and `run`, which adds a test part and saves them.
+//! Comparing models on the same folds: `cv`, and each part of a study.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::job::Job;
 use super::protocol::Protocol;
-use super::trial::{HeldOut, Trial};
-use super::{Comparison, ModelResult, Options, Progress, RankBy, Scrutiny, Study, folder};
+use super::stages::Stages;
+use super::trial::Trial;
+use super::{Comparison, HeldOut, ModelResult, Options, Progress, RankBy, Scrutiny, folder};
 use crate::data::describe::FamilySummary;
-use crate::data::split::{self, Scheme};
-use crate::data::{Reading, Table, write_atomically};
+use crate::data::{Reading, Table, json_bytes, split, write_atomically};
+use crate::error::unknown;
 use crate::evaluate::contrast::{FamilyInterval, PairedTest, rank_scores};
 use crate::evaluate::stress::Subject;
-use crate::evaluate::{Fingerprint, read_predictions};
+use crate::evaluate::{Fingerprint, cross_validate, read_predictions};
 use crate::models::{DEFAULT_COMPARISON, Recipe, YARDSTICK};
-use crate::tensor::{Device, DeviceChoice};
+use crate::tensor::Device;
 use crate::{Error, Result};
 
-const DEFAULT_TEST_SHARE: f64 = 0.25;
+/// With which a study on a GPU measures how far a score moves by chance.
+const OTHER_SEEDS: usize = 4;
 
 /// Cross-validates and ranks. Writes nothing unless `options.out` names a folder.
 pub fn cv(
@@ -25,55 +27,55 @@ pub fn cv(
     scrutiny: &Scrutiny,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    let job = Job::new(source, options, DEFAULT_COMPARISON, progress)?;
-    let contest = Contest::new(&job, scrutiny, scrutiny.test_share)?;
-    options.out.as_deref().map(folder::open).transpose()?;
-    contest.hold(options.out.clone(), false)
+    let job = Job::new(source, options, DEFAULT_COMPARISON, scrutiny.rank_by, progress)?;
+    let (contest, out) =
+        (Contest::new(&job, scrutiny, scrutiny.test_share, None)?, options.out.as_deref());
+    out.map(folder::open).transpose()?;
+    let comparison = contest.hold(out, &Stages(None))?;
+    // Last, so that a folder with this file is whole.
+    out.map(|out| write_atomically(&out.join(folder::RESULTS), &json_bytes(&comparison)?))
+        .transpose()?;
+    Ok(comparison)
 }
 
-/// Sets a test part aside, cross-validates on the rest, then fits the rest and looks at the test
-/// part once. Everything goes to a new folder.
-pub fn run(study: &Study, progress: &dyn Progress) -> Result<Comparison> {
-    let source = study.data.as_deref().ok_or_else(|| {
-        Error::Usage("the study names no table; give it `data`, or pass --data".into())
-    })?;
-    let job = Job::new(source, &study.options, DEFAULT_COMPARISON, progress)?;
-    let has_own_parts =
-        job.data.folds.is_some() || study.options.splitting.split == Some(Scheme::ThreeWay);
-    let share = study.scrutiny.test_share.or((!has_own_parts).then_some(DEFAULT_TEST_SHARE));
-    let contest = Contest::new(&job, &study.scrutiny, share)?;
-    let resolved = contest.resolve(study, share)?.to_toml()?;
-    let out = match &study.options.out {
-        Some(out) => out.clone(),
-        None => folder::claim("runs", study.name.as_deref().unwrap_or("study"), "", |path| {
-            std::fs::create_dir(path)
-        })?,
-    };
-    folder::open(&out)?;
-    write_atomically(&out.join(folder::STUDY), resolved.as_bytes())?;
-    contest.hold(Some(out), true)
+/// Refuses a list of models that names one which is not fitted.
+pub(super) fn check_names(option: &str, names: &[String], recipes: &[Recipe]) -> Result<()> {
+    let known = || recipes.iter().map(|own| own.name.as_str()).chain(["winner", "all", "none"]);
+    let odd = names.iter().find(|name| !known().any(|own| own == *name));
+    odd.map_or(Ok(()), |name| {
+        Err(Error::Usage(format!("{option}: {}", unknown("model", name, known()))))
+    })
 }
 
-struct Contest<'a> {
-    job: &'a Job<'a>,
+pub(super) fn is_named(names: &[String], model: &String, comparison: &Comparison) -> bool {
+    names.iter().any(|own| {
+        own == model
+            || own == "all"
+            || (own == "winner" && comparison.winner.as_ref() == Some(model))
+    })
+}
+
+pub(super) struct Contest<'a> {
+    pub job: &'a Job<'a>,
     scrutiny: &'a Scrutiny,
-    protocol: Protocol,
-    device: Device,
+    pub protocol: Protocol,
+    pub device: Device,
     /// Other tools' entries.
     guests: Vec<ModelResult>,
 }
 
 impl<'a> Contest<'a> {
     /// Finds every fault of the options before anything is fitted or written.
-    fn new(job: &'a Job, scrutiny: &'a Scrutiny, test_share: Option<f64>) -> Result<Self> {
+    pub fn new(
+        job: &'a Job,
+        scrutiny: &'a Scrutiny,
+        test_share: Option<f64>,
+        device: Option<Device>,
+    ) -> Result<Self> {
         scrutiny.check()?;
+        check_names("--scrutinise", &scrutiny.scrutinise, &job.recipes)?;
         let (data, protocol) = (&job.data, Protocol::new(job, test_share, false)?);
-        if scrutiny.rank_by == Some(RankBy::Unseen)
-            && protocol.unseen.is_none()
-            && !data.folds_hold_out_families()
-        {
-            return Err(Error::Usage("--rank-by unseen needs a score on unseen families: name them with --group, without --fold-column".into()));
-        }
+        protocol.check(data, scrutiny.rank_by)?;
         if !scrutiny.compare_folds.is_empty() && protocol.plan.count_is_fixed(data) {
             return Err(Error::Usage(
                 "--compare-folds needs a split whose number of folds is free".into(),
@@ -83,12 +85,7 @@ impl<'a> Contest<'a> {
             split::Plan { folds, ..protocol.plan }.folds(data, &protocol.rows).map(drop)
         })?;
 
-        let folds = [
-            &protocol.folds[..],
-            protocol.unseen.as_ref().map_or(&[], |(_, folds)| folds),
-            protocol.test.as_slice(),
-        ];
-        let splits: Vec<_> = HeldOut::SPLITS.into_iter().zip(folds).collect();
+        let splits: Vec<_> = HeldOut::SPLITS.into_iter().zip(protocol.splits()).collect();
         let mut guests = Vec::<ModelResult>::new();
         for path in &scrutiny.predictions {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -96,7 +93,7 @@ impl<'a> Contest<'a> {
                 read_predictions(&Table::open(path, &Reading::default())?, data, &splits, &stem)?
             {
                 while name == YARDSTICK
-                    || job.recipes.iter().any(|recipe| recipe.kind.name() == name)
+                    || job.recipes.iter().any(|recipe| recipe.name == name)
                     || guests.iter().any(|guest| guest.model == name)
                 {
                     name = format!("{stem}:{name}");
@@ -108,60 +105,70 @@ impl<'a> Contest<'a> {
                 }
             }
         }
-        let device = job.device(protocol.fits() * scrutiny.permutations.unwrap_or(1))?;
+        let device = device
+            .map_or_else(|| job.device(protocol.fits() * scrutiny.permutations.unwrap_or(1)), Ok)?;
         Ok(Self { job, scrutiny, protocol, device, guests })
     }
 
-    /// The study with nothing left to a default, so that it repeats when defaults change.
-    fn resolve(&self, study: &Study, test_share: Option<f64>) -> Result<Study> {
-        let (job, plan, mut resolved) = (self.job, self.protocol.plan, study.clone());
-        for path in resolved
-            .data
-            .iter_mut()
-            .filter(|_| !job.is_builtin)
-            .chain(&mut resolved.scrutiny.predictions)
-        {
-            *path = path.canonicalize().unwrap_or(path.clone());
-        }
-        resolved.scrutiny.test_share = test_share;
-        let options = &mut resolved.options;
-        (options.selection.target, options.selection.features) =
-            (Some(job.data.target.name.clone()), job.data.inputs.names());
-        options.splitting = super::Splitting {
-            split: Some(plan.scheme),
-            folds: (!plan.count_is_fixed(&job.data)).then_some(plan.folds),
-            repeats: Some(plan.repeats),
-            seed: Some(job.seed.0),
+    /// In a study, which saves the final model if it has a folder, even a refusal fails only this model.
+    pub fn score(
+        &self,
+        recipe: &Recipe,
+        out: Option<&Path>,
+        is_study: bool,
+    ) -> Result<ModelResult> {
+        let (job, name, device) =
+            (self.job, &recipe.name, recipe.kind.device(&recipe.params, &self.device));
+        let bare = ModelResult {
+            model: name.clone(),
+            params: recipe.configuration().params,
+            device: Some(device.to_string()),
+            ..ModelResult::default()
         };
-        (options.calibration.intervals, options.calibration.level) =
-            (Some(options.calibration.method()), Some(options.calibration.level()?));
-        options.modelling.model =
-            job.recipes.iter().map(|recipe| recipe.kind.name().into()).collect();
-        let settings = job.recipes.iter().flat_map(|recipe| {
-            recipe.params.iter().map(|(key, value)| format!("{}.{key}={value}", recipe.kind.name()))
-        });
-        options.modelling.set = settings.collect();
-        // Under `auto` only some models take a GPU, which no other choice would repeat.
-        let is_mixed = self.device.is_automatic() && self.device.adapter().is_some();
-        (options.compute.device, options.compute.threads, options.out) =
-            (Some(if is_mixed { DeviceChoice::Auto } else { self.device.choice() }), None, None);
-        Ok(resolved)
-    }
-
-    fn score(&self, recipe: &Recipe, out: Option<&Path>, saves: bool) -> Result<ModelResult> {
-        let (job, name) = (self.job, recipe.kind.name());
-        let outcome = Trial { job, protocol: &self.protocol, recipe, device: &self.device, out }
-            .run(saves)?;
+        // What an interrupted run had logged of it would show as a second curve.
+        out.inspect(|out| drop(std::fs::remove_dir_all(out.join(folder::LOGS).join(name))));
+        let outcome =
+            match (Trial { job, protocol: &self.protocol, recipe, device: &self.device, out })
+                .run(is_study && out.is_some())
+            {
+                Err(failure @ (Error::Usage(_) | Error::Failed(_))) if is_study => {
+                    return Ok(ModelResult { error: Some(failure.to_string()), ..bare });
+                }
+                outcome => outcome?,
+            };
         if let (Some(out), Some(Ok(checkpoint))) = (out, &outcome.checkpoint) {
-            checkpoint.save(&out.join(folder::MODELS).join(format!("{name}.safetensors")))?;
+            checkpoint.save(&folder::model(out, name))?;
         }
-        let result = ModelResult::new(name.into(), &job.data, outcome.held_out);
+        let result = ModelResult::new(name.clone(), &job.data, outcome.held_out);
+        let reseeded = |turn: usize| {
+            let seed = job.seed.child("spread", turn);
+            let again = cross_validate(
+                &job.data,
+                recipe,
+                &self.protocol.folds,
+                seed,
+                &self.device,
+                &job.progress.fitting(&format!("{name} reseeded")),
+            )?;
+            Ok(again.pooled(&job.data).ok().map(|cv| cv.rmse))
+        };
+        let turns = if is_study && device.adapter().is_some() && result.error.is_none() {
+            OTHER_SEEDS
+        } else {
+            0
+        };
         Ok(ModelResult {
-            params: recipe.params.clone(),
-            device: Some(recipe.kind.device(&recipe.params, &self.device).to_string()),
+            params: bare.params,
+            device: bare.device,
             seconds: Some(outcome.seconds),
             intervals: Some(outcome.coverages).filter(|_| result.error.is_none()),
             information: outcome.information,
+            tuned: outcome.tuned,
+            losses: outcome.losses,
+            rmse_by_seed: (0..turns)
+                .map(reseeded)
+                .filter_map(Result::transpose)
+                .collect::<Result<_>>()?,
             error: result
                 .error
                 .clone()
@@ -170,51 +177,76 @@ impl<'a> Contest<'a> {
         })
     }
 
+    /// A tuned model with the hyperparameters that its search chose, for the studies that refit it often.
+    pub fn fixed(&self, recipe: &Recipe, result: &ModelResult) -> Result<Recipe> {
+        let chosen = result.tuned.as_ref().map(|tuned| tuned.chosen.recipe()).transpose()?;
+        Ok(Recipe { name: recipe.name.clone(), ..chosen.unwrap_or_else(|| recipe.clone()) })
+    }
+
+    pub fn subject<'s>(&'s self, recipe: &'s Recipe, study: &str) -> Subject<'s> {
+        let Job { data, seed, progress, .. } = self.job;
+        Subject {
+            data,
+            recipe,
+            seed: *seed,
+            device: &self.device,
+            observer: progress.fitting(&format!("{} {study}", recipe.name)),
+        }
+    }
+
     /// Adds the studies that were asked for. A fit that fails in one fails only this model.
-    fn stress(&self, recipe: &Recipe, result: &mut ModelResult) -> Result<()> {
-        let (job, protocol, Some(real)) = (self.job, &self.protocol, result.cv) else {
+    fn stress(&self, recipe: &Recipe, result: &mut ModelResult, stages: &Stages) -> Result<()> {
+        let (protocol, scrutiny, Some(real)) = (&self.protocol, self.scrutiny, result.cv) else {
             return Ok(());
         };
-        let (name, scrutiny) = (recipe.kind.name(), self.scrutiny);
-        let mut studies = || {
-            let subject = |study: &str| Subject {
-                data: &job.data,
-                recipe,
-                seed: job.seed,
-                device: &self.device,
-                observer: job.progress.fitting(&format!("{name} {study}")),
-            };
-            result.permutation_test = scrutiny
-                .permutations
-                .map(|runs| subject("shuffled").permutation_test(&protocol.folds, &real, runs))
-                .transpose()?;
-            if scrutiny.learning_curve {
-                result.learning_curve = subject("curve").learning_curve(&protocol.folds)?;
-            }
-            if !scrutiny.compare_folds.is_empty() {
-                result.fold_counts = subject("folds").fold_counts(
+        let recipe = &self.fixed(recipe, result)?;
+        let studies = || {
+            let shuffled = scrutiny.permutations.map(|runs| {
+                self.subject(recipe, "shuffled").permutation_test(&protocol.folds, &real, runs)
+            });
+            let curve = scrutiny
+                .learning_curve
+                .then(|| self.subject(recipe, "curve").learning_curve(&protocol.folds));
+            let counts = (!scrutiny.compare_folds.is_empty()).then(|| {
+                self.subject(recipe, "folds").fold_counts(
                     protocol.plan,
                     &protocol.rows,
                     &scrutiny.compare_folds,
-                )?;
-            }
-            Ok(())
+                )
+            });
+            Ok((
+                shuffled.transpose()?,
+                curve.transpose()?.unwrap_or_default(),
+                counts.transpose()?.unwrap_or_default(),
+            ))
         };
-        match studies() {
+        match stages.once(&format!("stress-{}", recipe.name), studies) {
             Err(Error::Failed(cause)) => result.error = Some(cause),
-            other => other?,
+            found => (result.permutation_test, result.learning_curve, result.fold_counts) = found?,
         }
         Ok(())
     }
 
-    fn hold(mut self, out: Option<PathBuf>, saves: bool) -> Result<Comparison> {
-        let (job, data, mut models) = (self.job, &self.job.data, Vec::new());
-        for recipe in &job.recipes {
-            let mut result = self.score(recipe, out.as_deref(), saves)?;
-            self.stress(recipe, &mut result)?;
-            models.push(result);
+    /// Ranks the models, scrutinises them, and writes the tables. With stages it is part of a study.
+    pub fn hold(&self, out: Option<&Path>, stages: &Stages) -> Result<Comparison> {
+        let (mut comparison, names) =
+            (self.rank(out, stages, stages.0.is_some())?, &self.scrutiny.scrutinise);
+        for (place, recipe) in self.job.recipes.iter().enumerate() {
+            if names.is_empty() || is_named(names, &recipe.name, &comparison) {
+                self.stress(recipe, &mut comparison.models[place], stages)?;
+            }
         }
-        models.append(&mut self.guests);
+        out.map(|out| folder::write(out, &self.job.data, &comparison)).transpose()?;
+        Ok(comparison)
+    }
+
+    pub fn rank(&self, out: Option<&Path>, stages: &Stages, is_study: bool) -> Result<Comparison> {
+        let (job, data) = (self.job, &self.job.data);
+        let score = |recipe: &Recipe| {
+            stages.model(&recipe.name, &self.protocol, || self.score(recipe, out, is_study))
+        };
+        let mut models: Vec<ModelResult> = job.recipes.iter().map(score).collect::<Result<_>>()?;
+        models.extend(self.guests.iter().cloned());
         let yardstick = self.score(&Recipe::new(YARDSTICK, [])?, None, false)?;
         let mut fingerprint = Fingerprint::default();
         for result in &mut models {
@@ -257,10 +289,14 @@ impl<'a> Contest<'a> {
             yardstick: models.iter().all(|result| result.model != YARDSTICK).then_some(yardstick),
             models,
             paired_tests: Vec::new(),
-            out,
+            out: out.map(Into::into),
+            part: None,
+            parts: Vec::new(),
+            explanations: Vec::new(),
+            reduction: Vec::new(),
+            stability: Vec::new(),
         };
         judge(&mut comparison, job);
-        comparison.out.as_deref().map(|out| folder::write(out, data, &comparison)).transpose()?;
         Ok(comparison)
     }
 }

@@ -1,11 +1,13 @@
 //! A folder of results. `docs/formats.md` specifies it. Earlier results are never overwritten.
 
+use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::Comparison;
-use super::trial::HeldOut;
-use crate::data::{CsvText, Dataset, write_atomically};
+use super::stages::Stages;
+use super::{Comparison, HeldOut};
+use crate::data::figure_cell as cell;
+use crate::data::{CsvText, Dataset, json_bytes, write_atomically};
 use crate::evaluate::Metrics;
 use crate::{Error, Result};
 
@@ -13,9 +15,11 @@ use crate::{Error, Result};
 pub(super) const FORMAT_VERSION: u32 = 1;
 
 pub(super) const LOGS: &str = "tensorboard";
-pub(super) const MODELS: &str = "models";
+const MODELS: &str = "models";
 pub(super) const STUDY: &str = "study.toml";
-const RESULTS: &str = "results.json";
+pub(super) const LOCK: &str = "subgrade.lock";
+const STAGES: &str = "unfinished";
+pub(super) const RESULTS: &str = "results.json";
 const RANKING: &str = "ranking.csv";
 const FOLDS: &str = "folds.csv";
 const PREDICTIONS: &str = "predictions.csv";
@@ -53,9 +57,27 @@ pub(super) fn open(folder: &Path) -> Result<()> {
             folder.display()
         ))
     };
-    if let Some(name) = [RESULTS, RANKING, FOLDS, PREDICTIONS, CURVE, COUNTS, STUDY, MODELS]
-        .into_iter()
-        .find(|name| folder.join(name).exists())
+    if let Some(name) = [
+        RESULTS,
+        RANKING,
+        FOLDS,
+        PREDICTIONS,
+        CURVE,
+        COUNTS,
+        STUDY,
+        MODELS,
+        LOCK,
+        "report.html",
+        "figures",
+        "parts",
+        "explanations",
+        "columns.csv",
+        "correlations.csv",
+        "reduction.csv",
+        STAGES,
+    ]
+    .into_iter()
+    .find(|name| folder.join(name).exists())
     {
         return Err(taken(name));
     }
@@ -67,11 +89,97 @@ pub(super) fn open(folder: &Path) -> Result<()> {
     })
 }
 
-fn cell(figure: Option<f64>) -> String {
-    figure.map(|figure| figure.to_string()).unwrap_or_default()
+/// Refuses a folder that holds anything but hidden files.
+pub(super) fn require_empty(folder: &Path) -> Result<()> {
+    let mut entries =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    match entries.find(|name| !name.as_encoded_bytes().starts_with(b".")) {
+        Some(name) => Err(Error::Usage(format!(
+            "{} already holds {}; choose another --out, or remove it",
+            folder.display(),
+            name.display()
+        ))),
+        None => Ok(()),
+    }
 }
 
-fn scores(metrics: Option<Metrics>) -> [String; Metrics::NAMES.len()] {
+pub(super) fn model(folder: &Path, name: &str) -> PathBuf {
+    folder.join(MODELS).join(format!("{name}.safetensors"))
+}
+
+/// The folder of a run under way.
+pub(super) struct RunFolder {
+    pub path: PathBuf,
+    pub is_resumed: bool,
+    /// The system holds its lock for as long as this process lives.
+    _guard: File,
+}
+
+impl RunFolder {
+    /// `identity` tells this run from every other. Without `out` it takes the first folder under
+    /// runs/ that the same run left unfinished, or else a new one.
+    pub fn take(out: Option<&Path>, name: &str, identity: &str) -> Result<Self> {
+        let mark = |path: &Path| path.join(STAGES).join(identity);
+        let is_ours = |path: &Path| mark(path).is_file() && !path.join(RESULTS).exists();
+        let hold = |path: &Path, is_resumed: bool| {
+            let file = std::fs::create_dir_all(path.join(STAGES))
+                .and_then(|()| File::options().create(true).append(true).open(mark(path)));
+            let file = file.map_err(Error::writing(path))?;
+            // Some network file systems have no locks, which should not stop a run.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Err(Error::Usage(format!(
+                    "another subgrade is running this study in {}",
+                    path.display()
+                )));
+            }
+            Ok(Self { path: path.into(), is_resumed, _guard: file })
+        };
+        let path = match out {
+            Some(out) if is_ours(out) => return hold(out, true),
+            Some(out) => out.into(),
+            None => {
+                let numbered = (1..).map(|number| {
+                    Path::new("runs").join(if number == 1 {
+                        name.into()
+                    } else {
+                        format!("{name}-{number}")
+                    })
+                });
+                if let Some(idle) = numbered
+                    .take_while(|path| path.exists())
+                    .filter(|path| is_ours(path))
+                    .find_map(|path| hold(&path, true).ok())
+                {
+                    return Ok(idle);
+                }
+                claim("runs", name, "", |path| std::fs::create_dir(path))?
+            }
+        };
+        open(&path).and_then(|()| hold(&path, false))
+    }
+
+    /// The first part lies in the folder itself.
+    pub fn part(&self, number: usize, name: Option<&str>) -> PathBuf {
+        if number == 0 {
+            self.path.clone()
+        } else {
+            self.path.join("parts").join(crate::report::slug(number, name.unwrap_or_default()))
+        }
+    }
+
+    pub fn stages(&self, part: usize) -> Stages {
+        Stages(Some(self.path.join(STAGES).join(format!("part-{part}"))))
+    }
+
+    /// Writes the file that says that the folder is whole.
+    pub fn finish(self, comparison: &Comparison) -> Result<()> {
+        write_atomically(&self.path.join(RESULTS), &json_bytes(comparison)?)?;
+        drop(self._guard);
+        std::fs::remove_dir_all(self.path.join(STAGES)).map_err(Error::writing(&self.path))
+    }
+}
+
+pub(super) fn scores(metrics: Option<Metrics>) -> [String; Metrics::NAMES.len()] {
     metrics.map(|metrics| metrics.figures()).unwrap_or_default().map(cell)
 }
 
@@ -161,9 +269,5 @@ pub(super) fn write(folder: &Path, data: &Dataset, comparison: &Comparison) -> R
     ranking.save(&folder.join(RANKING))?;
     folds.save(&folder.join(FOLDS))?;
     predictions.save(&folder.join(PREDICTIONS))?;
-    write_studies(folder, comparison)?;
-    // Last, so that a folder with this file is whole.
-    let json = serde_json::to_string_pretty(comparison)
-        .map_err(|cause| Error::Failed(format!("cannot write JSON: {cause}")))?;
-    write_atomically(&folder.join(RESULTS), (json + "\n").as_bytes())
+    write_studies(folder, comparison)
 }

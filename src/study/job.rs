@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Options;
+use super::lineup::{self, Entry};
+use super::{Options, RankBy};
 use crate::Result;
 use crate::data::{Dataset, Table};
 use crate::models::{Observer, Recipe, Silent};
@@ -31,43 +32,50 @@ impl Progress for Quiet {
 pub(super) struct Job<'a> {
     pub options: &'a Options,
     pub progress: &'a dyn Progress,
-    pub is_builtin: bool,
     pub data: Dataset,
     pub recipes: Vec<Recipe>,
     pub seed: Seed,
+}
+
+/// The models of the options, with a search around those that are tuned.
+pub(super) fn recipes(
+    options: &Options,
+    defaults: &[&str],
+    rank_by: Option<RankBy>,
+    progress: &dyn Progress,
+) -> Result<(Vec<Entry>, Vec<Recipe>)> {
+    let (entries, notices) = lineup::entries(options, defaults, false)?;
+    notices.iter().for_each(|notice| progress.notice(notice));
+    let recipes = entries
+        .iter()
+        .map(|entry| entry.recipe(options, rank_by == Some(RankBy::Unseen)))
+        .collect::<Result<_>>()?;
+    Ok((entries, recipes))
 }
 
 impl<'a> Job<'a> {
     pub fn new(
         source: &Path,
         options: &'a Options,
-        default_models: &[&str],
+        defaults: &[&str],
+        rank_by: Option<RankBy>,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let recipes = options.modelling.recipes(default_models)?;
+        let (_, recipes) = recipes(options, defaults, rank_by, progress)?;
+        Self::on(&Table::open(source, &options.reading)?, options, recipes, progress)
+    }
+
+    pub fn on(
+        table: &Table,
+        options: &'a Options,
+        recipes: Vec<Recipe>,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
         options.calibration.level()?;
-        let table = Table::open(source, &options.reading)?;
-        let data = Dataset::new(&table, &options.selection)?;
+        let data = Dataset::new(table, &options.selection)?;
         recipes.iter().try_for_each(|recipe| recipe.kind.check(&recipe.params, &data.inputs))?;
         data.notices.iter().for_each(|notice| progress.notice(notice));
-        for setting in &options.modelling.set {
-            if !recipes
-                .iter()
-                .any(|recipe| setting.split('.').next().map(str::trim) == Some(recipe.kind.name()))
-            {
-                progress.notice(&format!(
-                    "--set {setting} is not used, since that model is not fitted"
-                ));
-            }
-        }
-        Ok(Self {
-            options,
-            progress,
-            is_builtin: table.builtin.is_some(),
-            data,
-            recipes,
-            seed: Seed(options.splitting.seed()),
-        })
+        Ok(Self { options, progress, data, recipes, seed: Seed(options.splitting.seed()) })
     }
 
     /// Decides the device once, for that many fits of each model.

@@ -8,14 +8,20 @@ use serde::{Deserialize, Serialize};
 use crate::data::split::{Plan, Scheme};
 use crate::data::{Reading, Selection, limits};
 use crate::evaluate::intervals::Method;
-use crate::models::{Kind, Recipe};
 use crate::numeric::random::Seed;
+use crate::optimize::Search;
+use crate::report::RankBy;
 use crate::tensor::DeviceChoice;
+use crate::tune::{Metric, Space, Sweep};
 use crate::{Error, Result};
 
 const DEFAULT_SEED: u64 = 42;
 pub(super) const DEFAULT_FOLDS: usize = 10;
 const DEFAULT_LEVEL: f64 = 0.95;
+const DEFAULT_INNER_FOLDS: usize = 3;
+const DEFAULT_TRIALS: usize = 50;
+const MOST_TRIALS: usize = 1_000_000;
+const MOST_GENERATION: usize = 10_000;
 const MOST_PERMUTATIONS: usize = 10_000;
 const MOST_REPEATS: usize = 1000;
 const MOST_THREADS: usize = 1024;
@@ -35,13 +41,16 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Models")]
     #[serde(flatten)]
     pub modelling: Modelling,
+    #[command(flatten, next_help_heading = "Tuning")]
+    #[serde(flatten)]
+    pub tuning: Tuning,
     #[command(flatten, next_help_heading = "Intervals")]
     #[serde(flatten)]
     pub calibration: Calibration,
     #[command(flatten, next_help_heading = "Device")]
     #[serde(flatten)]
     pub compute: Compute,
-    /// Where results go: a folder for `cv` and `run`, a file for `train`
+    /// Where results go: a folder for `cv`, `tune` and `run`, a file for `train`
     #[arg(long, value_name = "PATH", help_heading = "Output")]
     pub out: Option<PathBuf>,
 }
@@ -66,12 +75,44 @@ pub struct Splitting {
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Modelling {
-    /// The models; `subgrade models` lists them
+    /// The models; `subgrade models` lists them. NAME=MODEL makes a copy with its own settings, and "a|b" lets a search choose
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub model: Vec<String>,
-    /// A hyperparameter; may be repeated, and the last setting of a key wins
+    /// A hyperparameter; may be repeated, and the last setting of a key wins. A search also takes 16,32,64 or 2..7 or 0.01..0.3:log
     #[arg(long, value_name = "MODEL.KEY=VALUE")]
     pub set: Vec<String>,
+    /// Takes the model and its hyperparameters from a sweep's folder, or from its best.toml
+    #[arg(long, value_name = "PATH")]
+    pub params: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Tuning {
+    /// Tunes every model, or those named, within the training rows of each fit
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', num_args = 0..=1, require_equals = true, default_missing_value = Self::ALL)]
+    pub tune: Vec<String>,
+    /// Folds on which such a search scores its trials [default: 3]
+    #[arg(long, value_name = "N")]
+    pub inner_folds: Option<usize>,
+    /// How trials are chosen [default: tpe]
+    #[arg(long)]
+    pub search: Option<Search>,
+    /// Configurations to try [default: 50, or a whole grid]
+    #[arg(long, value_name = "N")]
+    pub trials: Option<usize>,
+    /// A TOML file with a table of ranges per model [default: each model's own; `subgrade models` shows them]
+    #[arg(long, value_name = "FILE")]
+    pub space: Vec<String>,
+    /// What a search makes best [default: rmse]
+    #[arg(long)]
+    pub metric: Option<Metric>,
+    /// Trials that are chosen and fitted together, or a swarm's agents [default: 16 for grid and random, 2 for tpe and bayes, else 10]
+    #[arg(long, value_name = "N")]
+    pub generation: Option<usize>,
+    /// Successive halving: only one in N of a generation goes on from the first folds [default: none; N: 3]
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "3")]
+    pub halving: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -94,14 +135,6 @@ pub struct Calibration {
     /// The share of observations that an interval should hold [default: 0.95]
     #[arg(long, value_name = "SHARE")]
     pub level: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RankBy {
-    #[default]
-    Cv,
-    Unseen,
 }
 
 /// What only a comparison of models takes.
@@ -127,6 +160,9 @@ pub struct Scrutiny {
     /// Also cross-validates with these numbers of folds, such as 2,5,10
     #[arg(long, value_name = "KS", value_delimiter = ',')]
     pub compare_folds: Vec<usize>,
+    /// The models that get those three studies; `winner` is the best one [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub scrutinise: Vec<String>,
 }
 
 fn share(option: &str, value: f64) -> Result<f64> {
@@ -190,41 +226,64 @@ impl Splitting {
     }
 }
 
-impl Modelling {
-    /// The models asked for, or else `defaults`, with their settings. Settings of other models are
-    /// checked and not used, so that one list can serve several commands.
-    pub(super) fn recipes(&self, defaults: &[&str]) -> Result<Vec<Recipe>> {
-        let mut settings = Vec::new();
-        for setting in &self.set {
-            let parts = setting
-                .split_once('=')
-                .and_then(|(path, value)| Some((path.split_once('.')?, value)));
-            let ((model, key), value) = parts.ok_or_else(|| {
+impl Tuning {
+    /// What a bare `--tune` stands for.
+    pub(super) const ALL: &str = "all";
+
+    pub(super) fn inner_folds(&self) -> Result<usize> {
+        count("--inner-folds", self.inner_folds.unwrap_or(DEFAULT_INNER_FOLDS), 2, limits::ROWS)
+    }
+
+    /// With the defaults written in.
+    pub(super) fn resolved(&self) -> Result<Self> {
+        let Sweep { search, metric, generation, trials, .. } =
+            self.sweep(Space::default(), 0, false)?;
+        let trials = if search == Search::Grid { self.trials } else { Some(trials) };
+        Ok(Self {
+            search: Some(search),
+            metric: Some(metric),
+            generation: Some(generation),
+            trials,
+            inner_folds: Some(self.inner_folds()?),
+            ..self.clone()
+        })
+    }
+
+    /// `is_timed` lifts the default number of trials.
+    pub(super) fn sweep(&self, space: Space, seed: u64, is_timed: bool) -> Result<Sweep> {
+        let search = self.search.unwrap_or_default();
+        let size = (search == Search::Grid).then(|| {
+            let size = space.cube().grid(MOST_TRIALS).map(|grid| grid.len());
+            size.ok_or_else(|| {
                 Error::Usage(format!(
-                    "--set takes MODEL.KEY=VALUE, such as ann.hidden=32, not `{setting}`"
+                    "this grid has over {MOST_TRIALS} points; use fewer values, or --search random"
                 ))
-            })?;
-            Kind::named(model.trim())?.params([(key, value)])?;
-            settings.push((model.trim(), key, value));
-        }
-        let names: Vec<&str> = if self.model.is_empty() {
-            defaults.into()
+            })
+        });
+        let size = size.transpose()?;
+        let usual = size.unwrap_or(if is_timed && search.is_open_ended() {
+            MOST_TRIALS
         } else {
-            self.model.iter().map(|name| name.trim()).collect()
-        };
-        let recipe = |(position, name): (usize, &&str)| {
-            if names[..position].contains(name) {
-                return Err(Error::Usage(format!("--model names `{name}` twice")));
-            }
-            Recipe::new(
-                name,
-                settings
-                    .iter()
-                    .filter(|(model, ..)| model == name)
-                    .map(|&(_, key, value)| (key, value)),
-            )
-        };
-        names.iter().enumerate().map(recipe).collect()
+            DEFAULT_TRIALS
+        });
+        let halving = self.halving.map(|factor| count("--halving", factor, 2, 100)).transpose()?;
+        // Halving needs trials to choose among.
+        let generation = search.usual_generation().max(halving.map_or(0, |factor| factor * factor));
+        Ok(Sweep {
+            space,
+            search,
+            metric: self.metric.unwrap_or_default(),
+            trials: count("--trials", self.trials.unwrap_or(usual), 1, MOST_TRIALS)?
+                .min(size.unwrap_or(MOST_TRIALS)),
+            generation: count(
+                "--generation",
+                self.generation.unwrap_or(generation),
+                halving.unwrap_or(1),
+                MOST_GENERATION,
+            )?,
+            halving,
+            seed,
+        })
     }
 }
 

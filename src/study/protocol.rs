@@ -1,5 +1,6 @@
 //! The splits of a job, the same for every model.
 
+use super::RankBy;
 use super::job::Job;
 use super::options::DEFAULT_FOLDS;
 use crate::data::Dataset;
@@ -9,7 +10,8 @@ use crate::{Error, Result};
 /// Of the rows, in each of the two small parts of a three-way split.
 const THREE_WAY_SHARE: f64 = 0.15;
 
-/// One deal of the families gives a noisy score, so a table up to this size gets several.
+/// One deal of the families gives a noisy score, so a table up to this size gets several,
+/// unless each fit is a whole search.
 const REPEATED_ROWS: usize = 2000;
 const FAMILY_REPEATS: usize = 3;
 
@@ -24,11 +26,19 @@ pub(super) struct Protocol {
     pub notices: Vec<String>,
 }
 
-fn by_family(data: &Dataset, rows: &[usize], plan: Plan) -> Result<Option<(Dataset, Vec<Fold>)>> {
+fn by_family(
+    data: &Dataset,
+    rows: &[usize],
+    plan: Plan,
+    is_cheap: bool,
+) -> Result<Option<(Dataset, Vec<Fold>)>> {
     let Some(data) = data.by_family() else { return Ok(None) };
     let families = gather(&data.blocks, rows).len();
-    let repeats =
-        if families > DEFAULT_FOLDS && rows.len() <= REPEATED_ROWS { FAMILY_REPEATS } else { 1 };
+    let repeats = if is_cheap && families > DEFAULT_FOLDS && rows.len() <= REPEATED_ROWS {
+        FAMILY_REPEATS
+    } else {
+        1
+    };
     let plan = Plan::random(families.min(DEFAULT_FOLDS), repeats, plan.seed.child("unseen", 0));
     Ok((families > 1).then(|| plan.folds(&data, rows)).transpose()?.map(|folds| (data, folds)))
 }
@@ -100,11 +110,37 @@ impl Protocol {
         if splitting.folds.is_some() && plan.count_is_fixed(data) {
             notices.push("--folds is not used, since the split fixes the folds".into());
         }
-        let mut protocol =
-            Self { plan, unseen: by_family(data, &rows, plan)?, rows, folds, test, notices };
+        let mut protocol = Self {
+            plan,
+            unseen: by_family(
+                data,
+                &rows,
+                plan,
+                job.recipes.iter().all(|own| own.wrapper.is_none()),
+            )?,
+            rows,
+            folds,
+            test,
+            notices,
+        };
         protocol.point_out_twins(data, is_grouped);
         protocol.notices.iter().for_each(|notice| job.progress.notice(notice));
         Ok(protocol)
+    }
+
+    pub fn check(&self, data: &Dataset, rank_by: Option<RankBy>) -> Result<()> {
+        if rank_by == Some(RankBy::Unseen)
+            && self.unseen.is_none()
+            && !data.folds_hold_out_families()
+        {
+            return Err(Error::Usage("--rank-by unseen needs a score on unseen families: name them with --group, without --fold-column".into()));
+        }
+        Ok(())
+    }
+
+    /// The folds of each of [`super::HeldOut::SPLITS`].
+    pub fn splits(&self) -> [&[Fold]; 3] {
+        [&self.folds, self.unseen.as_ref().map_or(&[], |(_, folds)| folds), self.test.as_slice()]
     }
 
     pub fn first_repeat(&self) -> &[Fold] {

@@ -28,7 +28,7 @@ pub fn train(source: &Path, options: &Options, progress: &dyn Progress) -> Resul
     if options.splitting.split == Some(Scheme::ThreeWay) {
         return Err(Error::Usage("train fits all rows, so it takes no --split three-way".into()));
     }
-    let job = Job::new(source, options, &[DEFAULT_MODEL], progress)?;
+    let job = Job::new(source, options, &[DEFAULT_MODEL], None, progress)?;
     let [recipe] = &job.recipes[..] else {
         return Err(Error::Usage("train saves one model; give --model one name".into()));
     };
@@ -55,7 +55,7 @@ pub fn train(source: &Path, options: &Options, progress: &dyn Progress) -> Resul
                 .map_or("stdin".into(), |stem| stem.to_string_lossy());
             folder::claim(
                 "checkpoints",
-                &format!("{stem}-{}", recipe.kind.name()),
+                &format!("{stem}-{}", recipe.name),
                 ".safetensors",
                 |path| std::fs::File::create_new(path).map(drop),
             )?

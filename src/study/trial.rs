@@ -1,40 +1,23 @@
 //! One model taken through a protocol: its held-out predictions, its final fit and its intervals.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::job::Job;
 use super::protocol::Protocol;
-use super::{Coverages, folder};
+use super::{Coverages, HeldOut, folder};
 use crate::Result;
 use crate::checkpoint::Checkpoint;
 use crate::data::Dataset;
 use crate::data::split::Fold;
 use crate::evaluate::intervals::{Coverage, Intervals, Method, Residual};
+use crate::evaluate::known::Adjustment;
 use crate::evaluate::{Metrics, Validation};
-use crate::models::{Fitted, Member, Observer, Recipe, fold_members};
+use crate::models::{Configuration, EpochReport, Fitted, Member, Observer, Recipe, fold_members};
 use crate::numeric::inference::InformationCriteria;
+use crate::report::Tuned;
 use crate::tensor::Device;
 use crate::tensorboard::Board;
-
-/// Held-out predictions on each split of a protocol.
-#[derive(Clone, Debug)]
-pub struct HeldOut {
-    pub cv: Validation,
-    pub unseen: Option<Validation>,
-    pub test: Option<Validation>,
-}
-
-impl HeldOut {
-    pub const SPLITS: [&str; 3] = ["cv", "unseen", "test"];
-
-    pub fn splits(&self) -> impl Iterator<Item = (&'static str, &Validation)> {
-        Self::SPLITS
-            .into_iter()
-            .zip([Some(&self.cv), self.unseen.as_ref(), self.test.as_ref()])
-            .filter_map(|(name, own)| Some((name, own?)))
-    }
-}
 
 pub(super) struct Trial<'a> {
     pub job: &'a Job<'a>,
@@ -51,8 +34,24 @@ pub(super) struct Outcome {
     pub checkpoint: Option<Result<Checkpoint>>,
     pub coverages: Coverages,
     pub information: Option<InformationCriteria>,
+    pub tuned: Option<Tuned>,
+    pub losses: Vec<(f64, Option<f64>)>,
     /// Spent on fits and on predictions of held-out rows.
     pub seconds: f64,
+}
+
+/// Keeps the losses of a cohort's first network.
+#[derive(Default)]
+struct Losses(Mutex<Vec<(f64, Option<f64>)>>);
+
+impl Observer for Losses {
+    fn epoch(&self, reports: &[EpochReport]) {
+        let first = reports.iter().filter(|report| (report.member, report.network) == (0, 0));
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(first.map(|report| (report.train_loss, report.valid_loss)));
+    }
 }
 
 fn run_name(prefix: &str, fold: &Fold) -> String {
@@ -78,8 +77,9 @@ impl Trial<'_> {
         folds: &[Fold],
         prefix: &str,
         with_final: bool,
+        losses: Arc<Losses>,
     ) -> Result<(Validation, Vec<Result<Fitted>>)> {
-        let (recipe, name) = (self.recipe, self.recipe.kind.name());
+        let (recipe, name) = (self.recipe, &self.recipe.name);
         let runs = folds
             .iter()
             .map(|fold| run_name(prefix, fold))
@@ -87,17 +87,18 @@ impl Trial<'_> {
         let board = self.out.map(|out| {
             Arc::new(Board::new(
                 runs.map(|run| out.join(folder::LOGS).join(name).join(run)),
-                recipe,
+                &recipe.configuration(),
             ))
         });
-        let mut observer = self.job.progress.fitting(&format!("{prefix}{name}"));
+        let mut observer: Arc<dyn Observer> =
+            Arc::new([self.job.progress.fitting(&format!("{prefix}{name}")), losses]);
         if let Some(board) = &board {
             observer = Arc::new([observer, board.clone() as Arc<dyn Observer>]);
         }
         let mut members = fold_members(folds, &recipe.params, self.job.seed);
         members.extend(with_final.then(|| self.final_member()));
-        let fits = recipe.kind.fit(data, &members, self.device, &observer)?;
-        let validation = Validation::new(data, recipe, folds, &fits[..folds.len()], self.device)?;
+        let fits = recipe.fit(data, &members, self.device, &observer)?;
+        let validation = Validation::new(data, folds, &fits[..folds.len()], self.device)?;
         let scores = folds
             .iter()
             .zip(&validation.predictions)
@@ -151,7 +152,7 @@ impl Trial<'_> {
         }
         let members: Vec<Member> =
             last.is_none().then(|| self.final_member()).into_iter().collect();
-        let own = self.recipe.kind.fit(
+        let own = self.recipe.fit(
             &self.job.data,
             &members,
             self.device,
@@ -170,20 +171,24 @@ impl Trial<'_> {
     pub fn run(&self, wants_model: bool) -> Result<Outcome> {
         let (job, data, protocol, started) =
             (self.job, &self.job.data, self.protocol, std::time::Instant::now());
-        let (cv, mut fits) =
-            self.cohort(data, &protocol.folds, "", wants_model || protocol.test.is_some())?;
+        let losses = Arc::new(Losses::default());
+        let (cv, mut fits) = self.cohort(
+            data,
+            &protocol.folds,
+            "",
+            wants_model || protocol.test.is_some(),
+            losses.clone(),
+        )?;
         let last = fits.split_off(protocol.folds.len());
         let unseen = protocol
             .unseen
             .as_ref()
-            .map(|(data, folds)| self.cohort(data, folds, "unseen-", false))
+            .map(|(data, folds)| self.cohort(data, folds, "unseen-", false, Arc::default()))
             .transpose()?;
         let test = protocol
             .test
             .as_ref()
-            .map(|test| {
-                Validation::new(data, self.recipe, std::slice::from_ref(test), &last, self.device)
-            })
+            .map(|test| Validation::new(data, std::slice::from_ref(test), &last, self.device))
             .transpose()?;
         let (seconds, model) =
             (started.elapsed().as_secs_f64(), last.first().and_then(|fit| fit.as_ref().ok()));
@@ -219,15 +224,35 @@ impl Trial<'_> {
             Coverage::new(residuals(test.as_ref()).iter().map(|residual| (residual, intervals)))
         });
         let information = self.information(&fits, model)?;
+        let held_out = HeldOut { cv, unseen: unseen.map(|(own, _)| own), test };
+        let tuned = model
+            .or(fits.iter().flatten().next())
+            .filter(|own| !own.search.is_empty())
+            .map(|own| Tuned {
+                chosen: Configuration::new(own.kind, &own.params),
+                metric: job.options.tuning.metric.unwrap_or_default(),
+                trials: own.search.clone(),
+                folds: held_out
+                    .splits()
+                    .map(|(split, own)| (split.into(), own.chosen.clone()))
+                    .collect(),
+            });
+        let by_family =
+            held_out.unseen.as_ref().or(data.folds_hold_out_families().then_some(&held_out.cv));
         let save = |fit: Result<Fitted>| {
             Ok(Checkpoint {
                 intervals,
+                adjustment: by_family
+                    .and_then(|own| Adjustment::calibrate(data, own, level, job.seed)),
                 ..Checkpoint::new(fit?, data, protocol.final_rows(), job.seed.0, self.device)?
             })
         };
+        let losses = std::mem::take(&mut *losses.0.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(Outcome {
-            held_out: HeldOut { cv, unseen: unseen.map(|(own, _)| own), test },
             checkpoint: last.into_iter().next().filter(|_| wants_model).map(save),
+            held_out,
+            tuned,
+            losses,
             coverages: Coverages { method, level, cv: on_cv, unseen: on_unseen, test: on_test },
             information,
             seconds,

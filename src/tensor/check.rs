@@ -4,14 +4,18 @@
 use super::forest::{self, Lookup, Node};
 use super::knots::{self, Descending, Pair, Scan};
 use super::neighbours::{self, Metric, Probe};
+use super::shapley::{self, Game};
 use super::{Device, Search, splits};
 use crate::Result;
+use crate::numeric::games;
 use crate::numeric::random::{Seed, Stream};
 use crate::numeric::solve::project_out;
 use crate::numeric::stats::dot;
 
 /// The largest difference that passes, as a share of the largest value compared.
 pub const TOLERANCE: f64 = 5e-4;
+
+const FEATURES: usize = 6;
 
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Finding {
@@ -50,35 +54,97 @@ pub fn against_definitions(device: &Device) -> Result<Vec<Finding>> {
         check_forest(device, stream)?,
         check_knots(device, stream)?,
         check_neighbours(device, stream)?,
+        check_shapley(device, stream)?,
     ])
 }
 
-/// Values lie on the thresholds, one float to either side of them, or are missing.
-fn check_forest(device: &Device, stream: &mut Stream) -> Result<Finding> {
-    let threshold = |stream: &mut Stream| stream.below(5) as f64 / 10.0;
-    let mut tree = |splits: u32| -> Vec<Node> {
-        let node = |at: u32| match at < splits {
-            true => Node {
-                value: threshold(stream),
-                left: 2 * at + 1,
-                feature: at % 3,
-                missing_left: stream.below(2) == 0,
-                cover: 1,
-            },
-            false => {
-                Node { value: stream.normal(), left: 0, feature: 0, missing_left: false, cover: 1 }
-            }
-        };
-        (0..=2 * splits).map(node).collect()
-    };
-    let forests = [vec![tree(0), tree(20), tree(5)], vec![tree(1)]];
+fn threshold(stream: &mut Stream) -> f64 {
+    stream.below(5) as f64 / 10.0
+}
+
+/// Per feature, values on the thresholds, one float to either side of them, or missing.
+fn awkward_rows(stream: &mut Stream, rows: usize) -> Vec<Vec<f64>> {
     let mut value = |_| {
         let near = threshold(stream);
         [near, near.next_up(), near.next_down(), f64::NAN][stream.below(4)]
     };
+    (0..FEATURES).map(|_| (0..rows).map(&mut value).collect()).collect()
+}
+
+fn tree(stream: &mut Stream, splits: u32) -> Vec<Node> {
+    let node = |at: u32| Node {
+        value: if at < splits { threshold(stream) } else { stream.normal() },
+        left: if at < splits { 2 * at + 1 } else { 0 },
+        feature: stream.below(FEATURES) as u32,
+        missing_left: stream.below(2) == 0,
+        cover: 1 + stream.below(9) as u32,
+    };
+    (0..=2 * splits).map(node).collect()
+}
+
+/// The definition takes every coalition. The last two features are one player.
+fn check_shapley(device: &Device, stream: &mut Stream) -> Result<Finding> {
+    const PLAYERS: usize = FEATURES - 1;
+    fn worth(
+        game: &Game,
+        tree: &[Node],
+        at: usize,
+        (row, set, other): (usize, usize, usize),
+    ) -> f64 {
+        let (node, feature) = (tree[at], tree[at].feature as usize);
+        let below = |right: bool| {
+            worth(game, tree, node.left as usize + usize::from(right), (row, set, other))
+        };
+        match &game.background {
+            _ if node.is_leaf() => node.value,
+            _ if set >> game.owners[feature] & 1 == 1 => {
+                below(node.sends_right(game.lookup.features[feature][row]))
+            }
+            Some(background) => below(node.sends_right(background[feature][other])),
+            None => {
+                let [left, right] =
+                    [0, 1].map(|side| f64::from(tree[node.left as usize + side].cover));
+                (left * below(false) + right * below(true)) / (left + right)
+            }
+        }
+    }
+    let (forest, mut found, mut expected) =
+        ([0, 40, 5].map(|splits| tree(stream, splits)), Vec::new(), Vec::new());
+    for (others, pairs) in [(1, true), (1, false), (7, true)] {
+        let game = Game {
+            lookup: Lookup { forest: &forest, features: awkward_rows(stream, 19), rows: 19 },
+            owners: (0..FEATURES).map(|feature| feature.min(PLAYERS - 1)).collect(),
+            players: PLAYERS,
+            background: (others > 1).then(|| awkward_rows(stream, others)),
+            pairs,
+        };
+        let (base, sums) = shapley::attribute(device, &game)?;
+        for (row, sums) in sums.chunks(game.width()).enumerate() {
+            let of_set = |set| {
+                let each =
+                    forest.iter().flat_map(|tree| (0..others).map(move |other| (tree, other)));
+                each.map(|(tree, other)| worth(&game, tree, 0, (row, set, other))).sum::<f64>()
+                    / others as f64
+            };
+            let table: Vec<f64> = (0..1 << PLAYERS).map(of_set).collect();
+            let couples =
+                || (0..PLAYERS).flat_map(|a| (0..a).map(move |b| [a, b])).filter(|_| pairs);
+            let both = couples()
+                .map(|[a, b]| sums[(1 + a) * PLAYERS + b].midpoint(sums[(1 + b) * PLAYERS + a]));
+            found.push(sums[..PLAYERS].iter().copied().chain(both).chain([base]).collect());
+            let both = couples().map(|couple| games::interaction(&table, couple));
+            expected
+                .push(games::shapley(&table).into_iter().chain(both).chain([table[0]]).collect());
+        }
+    }
+    Ok(Finding::new("trees", "TreeSHAP", &found, &expected))
+}
+
+fn check_forest(device: &Device, stream: &mut Stream) -> Result<Finding> {
+    let forests = [[0, 20, 5].map(|splits| tree(stream, splits)).into(), vec![tree(stream, 1)]];
     let lookups = [(0, 77), (1, 1)].map(|(index, rows)| Lookup {
         forest: &forests[index],
-        features: (0..3).map(|_| (0..rows).map(&mut value).collect()).collect(),
+        features: awkward_rows(stream, rows),
         rows,
     });
     let plainly = |lookup: &Lookup| {

@@ -11,6 +11,7 @@ mod launch;
 pub mod neighbours;
 mod neural;
 mod search;
+pub mod shapley;
 pub mod splits;
 
 pub use adapter::{Adapter, adapters};

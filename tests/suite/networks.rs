@@ -263,6 +263,7 @@ struct Gated;
 
 impl Architecture for Gated {
     const DESCRIPTION: Description = Description {
+        space: "",
         name: "gated",
         summary: "",
         version: 1,

@@ -10,9 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cohort, Description, Domain, Hyperparameter, Model, Params, Request, State, Values};
 use crate::Result;
-use crate::data::{Inputs, Predictor};
+use crate::data::{Column, Inputs, Predictor};
+use crate::formula::Expression;
+use crate::formula::Operation::{Max, Subtract};
 use crate::numeric::cholesky::Dense;
-use crate::numeric::stats::{mean, variance};
+use crate::numeric::stats::{mean, range, variance};
 use crate::numeric::sweep::Sweep;
 use crate::tensor::{Device, Path, knots};
 use forward::Forward;
@@ -42,12 +44,6 @@ pub struct Mars {
     coefficients: Vec<f64>,
     /// What predictions are clamped to.
     limits: [f64; 2],
-}
-
-fn range(values: &[f64]) -> [f64; 2] {
-    values
-        .iter()
-        .fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)])
 }
 
 /// The generalised cross-validation score of a fit with that many terms.
@@ -169,7 +165,15 @@ impl Model for Mars {
                 "flat holds inputs to their training range, and predictions to the targets' plus half a standard deviation",
             ),
         ],
+        space: "
+            degree = { min = 1, max = 3 }
+            nk = { min = 11, max = 81, log = true }
+            penalty = { min = 1.0, max = 6.0 }
+            endspan = { min = 1, max = 16, log = true }
+        ",
     };
+
+    const HAS_FORMULA: bool = true;
 
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         cohort.in_waves(
@@ -193,6 +197,30 @@ impl Model for Mars {
 
     fn parameters(&self) -> Option<usize> {
         Some(self.terms.len())
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        let hinge = |hinge: &Hinge| {
+            let (x, knot) = (
+                self.predictors[hinge.predictor].held(columns, self.ranges[hinge.predictor]),
+                Expression::Number(hinge.knot),
+            );
+            Max.of([
+                Expression::Number(0.0),
+                Subtract.of(if hinge.rising { [x, knot] } else { [knot, x] }),
+            ])
+        };
+        let term = |(number, (term, &coefficient)): (usize, (&Term, &f64))| {
+            let basis =
+                Expression::product(1.0, term.iter().map(hinge)).named(format!("BF{number}"));
+            Expression::product(coefficient, (!term.is_empty()).then_some(basis))
+        };
+        let sum = Expression::sum(self.terms.iter().zip(&self.coefficients).enumerate().map(term));
+        Some(if self.limits == [f64::MIN, f64::MAX] {
+            sum
+        } else {
+            sum.named("sum").clamped(self.limits)
+        })
     }
 
     fn save(&self, state: State) -> State {

@@ -14,6 +14,8 @@ const FIRST_PREFIX: usize = 8;
 
 pub(super) struct Boosting {
     pub trees: usize,
+    /// The hyperparameter that gave `trees`.
+    pub counted_by: &'static str,
     pub rate: f64,
     pub loss: Loss,
     pub subsample: f64,
@@ -27,9 +29,10 @@ pub(super) struct Boosting {
 
 impl Boosting {
     /// Plain boosting, given what a model calls its number of trees and its patience.
-    pub fn new(params: &Params, [trees, patience]: [&str; 2], loss: Loss) -> Self {
+    pub fn new(params: &Params, [trees, patience]: [&'static str; 2], loss: Loss) -> Self {
         Self {
             trees: params.count(trees),
+            counted_by: trees,
             rate: params.real("learning_rate"),
             loss,
             subsample: params.real("subsample"),

@@ -87,6 +87,13 @@ impl Family for Catb {
             PATIENCE,
             VALIDATION,
         ],
+        space: "
+            learning_rate = { min = 0.01, max = 0.25, log = true }
+            depth = { min = 2, max = 7 }
+            l2_leaf_reg = { min = 0.3, max = 30.0, log = true }
+            random_strength = { min = 0.1, max = 10.0, log = true }
+            subsample = { min = 0.5, max = 1.0 }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {

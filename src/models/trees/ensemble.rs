@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::data::{Inputs, Predictor};
+use crate::data::{Column, Inputs, Predictor};
+use crate::formula::Expression;
+use crate::formula::Operation::If;
 use crate::models::{Request, State, Values};
 use crate::tensor::forest::{self, Lookup, Node};
 use crate::tensor::{Device, Path};
@@ -15,7 +17,7 @@ const LOT: usize = 4096;
 const CALL: usize = 8 << 20;
 
 /// Predicts `base + Σ leaves / divisor`.
-pub(in crate::models) struct Ensemble {
+pub struct Ensemble {
     pub predictors: Vec<Predictor>,
     pub base: f64,
     pub divisor: f64,
@@ -24,6 +26,35 @@ pub(in crate::models) struct Ensemble {
 }
 
 impl Ensemble {
+    /// As boosting would have left it after that many trees.
+    pub(super) fn first(&self, trees: usize) -> Self {
+        Self {
+            predictors: self.predictors.clone(),
+            trees: self.trees.iter().take(trees).cloned().collect(),
+            diagnostics: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// The first tree from a node on, as nested `if`s around what `leaf` makes of each value.
+    pub(in crate::models) fn rules(
+        &self,
+        at: usize,
+        columns: &[Column],
+        leaf: &impl Fn(f64) -> Expression,
+    ) -> Expression {
+        let node = self.trees[0][at];
+        if node.is_leaf() {
+            return leaf(node.value);
+        }
+        let [left, right] = [0, 1].map(|side| self.rules(node.left as usize + side, columns, leaf));
+        If.of([
+            self.predictors[node.feature as usize].at_most(columns, node.value, node.missing_left),
+            left,
+            right,
+        ])
+    }
+
     pub fn if_finite(self) -> Result<Self> {
         let is_finite = self.trees.iter().flatten().all(|node| node.value.is_finite());
         if is_finite {

@@ -13,15 +13,17 @@ mod growth;
 mod loss;
 mod monotone;
 mod scikit;
+mod sharing;
 mod xgboost;
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use rayon::prelude::*;
 
 pub use catboost::Catb;
 pub(super) use design::Design;
-pub(super) use ensemble::Ensemble;
+pub use ensemble::Ensemble;
 pub(super) use grower::Grower;
 pub(super) use growth::Growth;
 pub use scikit::{Cart, ExtraTrees, Gb, RandomForest};
@@ -29,7 +31,8 @@ pub use xgboost::Xgb;
 
 use super::{Cohort, Description, Domain, Hyperparameter, Member, Model, Params, Request, State};
 use crate::Result;
-use crate::data::Inputs;
+use crate::data::{Column, Inputs};
+use crate::formula::Expression;
 use crate::tensor::splits::{self, Level};
 use crate::tensor::{Device, Path, Search};
 use bagging::{Bagger, Bagging};
@@ -122,6 +125,8 @@ impl Plan {
 /// A kind of tree model.
 pub trait Family: 'static {
     const DESCRIPTION: Description;
+    /// Only a single tree is short enough.
+    const HAS_FORMULA: bool = false;
 
     /// For a member of that many rows.
     fn plan(params: &Params, rows: usize) -> Plan;
@@ -226,14 +231,28 @@ pub struct Trees<F>(pub(super) Ensemble, PhantomData<fn() -> F>);
 impl<F: Family> Model for Trees<F> {
     const DESCRIPTION: Description = F::DESCRIPTION;
 
+    const HAS_FORMULA: bool = F::HAS_FORMULA;
+
     fn fit(cohort: &Cohort) -> Result<Vec<Result<Self>>> {
         let copies = |member: &Member| match F::plan(&member.params, member.rows.len()).method {
             Method::Bagging(bagging) => bagging.runs().count(),
             Method::Boosting(_) => 1,
         };
-        let ensembles = cohort.in_waves(copies, |members| fit_wave(cohort, members, F::plan))?;
-        Ok(ensembles
-            .into_iter()
+        let donors = sharing::donors(cohort.members, F::plan);
+        let own = || (0..donors.len()).filter(|&member| donors[member].0 == member);
+        let members: Vec<Member> = own().map(|member| cohort.members[member].clone()).collect();
+        let cohort = &Cohort { members: &members, ..*cohort };
+        let mut fits: BTreeMap<usize, Result<Ensemble>> = own()
+            .zip(cohort.in_waves(copies, |members| fit_wave(cohort, members, F::plan))?)
+            .collect();
+        for (member, &(donor, trees)) in
+            donors.iter().enumerate().filter(|(member, own)| own.0 != *member)
+        {
+            let first = fits[&donor].as_ref().map(|whole| whole.first(trees.unwrap_or(usize::MAX)));
+            fits.insert(member, first.map_err(Clone::clone));
+        }
+        Ok(fits
+            .into_values()
             .map(|ensemble| Ok(Self(ensemble?.if_finite()?, PhantomData)))
             .collect())
     }
@@ -248,6 +267,16 @@ impl<F: Family> Model for Trees<F> {
             inputs,
             device,
         )
+    }
+
+    fn formula(&self, columns: &[Column]) -> Option<Expression> {
+        let Ensemble { base, divisor, trees, .. } = &self.0;
+        (F::HAS_FORMULA && trees.len() == 1)
+            .then(|| self.0.rules(0, columns, &|leaf| Expression::Number(base + leaf / divisor)))
+    }
+
+    fn trees(&self) -> Option<&Ensemble> {
+        Some(&self.0)
     }
 
     fn save(&self, state: State) -> State {

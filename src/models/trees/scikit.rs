@@ -79,6 +79,7 @@ fn bagging(params: &Params) -> Bagging {
 pub struct Cart;
 
 impl Family for Cart {
+    const HAS_FORMULA: bool = true;
     const DESCRIPTION: Description = Description {
         name: "tree",
         summary: "One regression tree (CART)",
@@ -93,6 +94,11 @@ impl Family for Cart {
             FEATURES,
             DIRECTIONS,
         ],
+        space: "
+            max_depth = { min = 2, max = 32, log = true }
+            min_samples_leaf = { min = 1, max = 20, log = true }
+            min_samples_split = { min = 2, max = 20, log = true }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {
@@ -120,6 +126,11 @@ impl Family for RandomForest {
             FEATURES,
             DIRECTIONS,
         ],
+        space: "
+            min_samples_leaf = { min = 1, max = 10, log = true }
+            max_features = { min = 0.2, max = 1.0 }
+            max_depth = { min = 4, max = 32, log = true }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {
@@ -147,6 +158,11 @@ impl Family for ExtraTrees {
             FEATURES,
             DIRECTIONS,
         ],
+        space: "
+            min_samples_leaf = { min = 1, max = 10, log = true }
+            max_features = { min = 0.2, max = 1.0 }
+            max_depth = { min = 4, max = 32, log = true }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {
@@ -197,6 +213,14 @@ impl Family for Gb {
                 "Bins per feature; 0 is exact up to 2,000 rows and 255 above",
             ),
         ],
+        space: "
+            n_estimators = { min = 50, max = 600, log = true }
+            learning_rate = { min = 0.02, max = 0.4, log = true }
+            max_depth = { min = 2, max = 7 }
+            min_samples_leaf = { min = 1, max = 16, log = true }
+            subsample = { min = 0.5, max = 1.0 }
+            max_features = { min = 0.25, max = 1.0 }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {

@@ -95,6 +95,15 @@ impl Family for Xgb {
                 "Bins per feature of hist",
             ),
         ],
+        space: "
+            n_estimators = { min = 50, max = 600, log = true }
+            learning_rate = { min = 0.02, max = 0.4, log = true }
+            max_depth = { min = 2, max = 7 }
+            min_child_weight = { min = 1.0, max = 16.0, log = true }
+            reg_lambda = { min = 0.1, max = 30.0, log = true }
+            subsample = { min = 0.5, max = 1.0 }
+            colsample_bynode = { min = 0.25, max = 1.0 }
+        ",
     };
 
     fn plan(params: &Params, rows: usize) -> Plan {

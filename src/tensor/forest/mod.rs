@@ -29,6 +29,11 @@ impl Node {
     pub fn is_leaf(&self) -> bool {
         self.left == 0
     }
+
+    #[inline(always)]
+    pub fn sends_right(&self, value: f64) -> bool {
+        if value.is_nan() { !self.missing_left } else { value > self.value }
+    }
 }
 
 /// Trees, each with its root first and children after their parent.
@@ -39,9 +44,8 @@ pub type Forest = [Vec<Node>];
 pub fn leaf(tree: &[Node], value_of: impl Fn(usize) -> f64) -> usize {
     let mut at = 0;
     while !tree[at].is_leaf() {
-        let (node, value) = (&tree[at], value_of(tree[at].feature as usize));
-        let goes_right = if value.is_nan() { !node.missing_left } else { value > node.value };
-        at = node.left as usize + usize::from(goes_right);
+        at = tree[at].left as usize
+            + usize::from(tree[at].sends_right(value_of(tree[at].feature as usize)));
     }
     at
 }
@@ -56,23 +60,23 @@ pub struct Lookup<'a> {
 /// A row moves to `left + (rank > cut)`. A leaf leads to itself.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Step {
+pub(super) struct Step {
     /// In a row's ranks.
-    column: u32,
-    cut: u32,
+    pub column: u32,
+    pub cut: u32,
     left: u32,
 }
 
-struct Ranked<'a> {
-    lookup: &'a Lookup<'a>,
+pub(super) struct Ranked<'a> {
+    pub lookup: &'a Lookup<'a>,
     /// Per feature, the rows' distinct values.
     distinct: Vec<Vec<f64>>,
     /// `[row, feature, 2]`: the rank with a missing value as the least, and as the greatest.
-    ranks: Vec<u32>,
+    pub ranks: Vec<u32>,
 }
 
 impl<'a> Ranked<'a> {
-    fn new(lookup: &'a Lookup) -> Self {
+    pub fn new(lookup: &'a Lookup) -> Self {
         let width = 2 * lookup.features.len();
         let (mut distinct, mut ranks) = (Vec::new(), vec![0; lookup.rows * width]);
         for (feature, values) in lookup.features.iter().enumerate() {
@@ -91,7 +95,7 @@ impl<'a> Ranked<'a> {
         Self { lookup, distinct, ranks }
     }
 
-    fn steps(&self, tree: &'a [Node]) -> impl Iterator<Item = Step> {
+    pub fn steps(&self, tree: &'a [Node]) -> impl Iterator<Item = Step> {
         tree.iter().enumerate().map(|(at, node)| match node.is_leaf() {
             true => Step { column: 0, cut: u32::MAX, left: at as u32 },
             false => Step {

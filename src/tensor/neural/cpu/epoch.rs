@@ -41,7 +41,7 @@ struct Bench<'a> {
 fn forward<S: Simd>(tile: &Tile<S>, scratch: &mut [Line]) -> Outputs {
     match tile.network.form {
         Form::Ann { activation } => ann::forward(tile, activation, scratch),
-        Form::Lstm { steps, .. } => lstm::forward(tile, steps, scratch),
+        Form::Lstm { steps, .. } => lstm::forward(tile, steps, 0, scratch),
         Form::SoftGbdt { depth } => soft_gbdt::forward(tile, depth, scratch),
         Form::Plain => unreachable!("a network without a kernel takes the plain path"),
     }
@@ -110,10 +110,18 @@ impl<'a> Job<'a> {
     /// The outputs for `rows`, padded to whole tiles.
     pub fn predict(self, weights: &[f32], rows: &[u32]) -> Vec<f32> {
         let mut all = Vec::with_capacity(rows.len().next_multiple_of(TILE));
+        let mut before = Vec::new();
         self.with_bench(|bench| {
             dispatch!(self.level, simd => for rows in rows.chunks(TILE) {
                 let tile = self.tile(simd, weights, rows, None, bench.sample);
-                all.extend(floats(&forward(&tile, bench.activations)));
+                all.extend(floats(&match tile.network.form {
+                    Form::Lstm { steps, .. } if tile.span == SPAN => {
+                        let shared = lstm::shared_steps(&tile, steps, &before);
+                        tile.sample.clone_into(&mut before);
+                        lstm::forward(&tile, steps, shared, bench.activations)
+                    }
+                    _ => forward(&tile, bench.activations),
+                }));
             });
         });
         all

@@ -114,20 +114,45 @@ fn regions<'a, S: Simd>(
     carve(scratch, [columns, (steps + 1) * frames, tile.network.head().columns * span])
 }
 
+/// The first steps in which a tile has the inputs of the one before it, as coalitions with a
+/// common prefix do.
+pub(super) fn shared_steps<S: Simd>(tile: &Tile<S>, steps: usize, before: &[Line]) -> usize {
+    let same =
+        |(ours, theirs): &(&Line, &Line)| bytemuck::bytes_of(*ours) == bytemuck::bytes_of(*theirs);
+    let mut units =
+        (tile.sample.iter().zip(before).take_while(same).count() / tile.span).checked_sub(1);
+    let is_shared = |&step: &usize| {
+        units = units.and_then(|left| {
+            left.checked_sub(tile.network.body().0.get(step).map_or(1, |own| own.rows - 1))
+        });
+        units.is_some()
+    };
+    (0..steps).take_while(is_shared).count()
+}
+
+/// The frames of the first `shared` steps are left as the last tile made them.
 #[inline(never)]
-pub(super) fn forward<S: Simd>(tile: &Tile<S>, steps: usize, scratch: &mut [Line]) -> Outputs {
+pub(super) fn forward<S: Simd>(
+    tile: &Tile<S>,
+    steps: usize,
+    shared: usize,
+    scratch: &mut [Line],
+) -> Outputs {
     let ((embeddings, layers), span) = (tile.network.body(), tile.span);
     let hidden = layers[0].columns / 4;
     let [mut columns, mut rest, top] = regions(tile, steps, scratch);
     vectorized!(tile.simd, {
-        let mut inputs = &tile.sample[span..];
+        let passed = &embeddings[..shared.min(embeddings.len())];
+        let lines: usize = passed.iter().map(|embedding| embedding.rows * span).sum();
+        columns = &mut columns[lines..];
+        let mut inputs = &tile.sample[span + lines - passed.len() * span..];
         let mut lower: Option<(Frame, &mut [Line])> = None;
         for (index, layer) in layers.iter().enumerate() {
             let frame = Frame::new(layer, span);
             let frames;
             (frames, rest) = rest.split_at_mut((steps + 1) * frame.len());
             frame.parts(frames, 0)[1].fill(Line::ZERO);
-            for step in 0..steps {
+            for step in shared..steps {
                 let [joined, _, gates, ..] = frame.parts(frames, step);
                 joined[..span].fill(Line::ONE);
                 let below = &mut joined[span..frame.fresh];

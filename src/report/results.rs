@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::RankBy;
-use super::trial::HeldOut;
+use super::Explanation;
 use crate::data::describe::FamilySummary;
 use crate::data::split::Scheme;
 use crate::data::{Dataset, LeftOut};
@@ -14,11 +13,61 @@ use crate::evaluate::contrast::{FamilyInterval, PairedTest};
 use crate::evaluate::intervals::{Coverage, Method};
 use crate::evaluate::stress::{CurvePoint, FoldCount, PermutationTest};
 use crate::evaluate::{Metrics, Spread, Validation};
-use crate::models::Params;
+use crate::explain::{Reduction, Stability};
+use crate::models::{Configuration, Value};
 use crate::numeric::inference::{InformationCriteria, Test, breusch_pagan};
+use crate::tune::Metric;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RankBy {
+    #[default]
+    Cv,
+    Unseen,
+}
+
+/// Held-out predictions on each split of a protocol.
+#[derive(Clone, Debug, Default)]
+pub struct HeldOut {
+    pub cv: Validation,
+    pub unseen: Option<Validation>,
+    pub test: Option<Validation>,
+}
+
+impl HeldOut {
+    pub const SPLITS: [&str; 3] = ["cv", "unseen", "test"];
+
+    pub fn splits(&self) -> impl Iterator<Item = (&'static str, &Validation)> {
+        Self::SPLITS
+            .into_iter()
+            .zip([Some(&self.cv), self.unseen.as_ref(), self.test.as_ref()])
+            .filter_map(|(name, own)| Some((name, own?)))
+    }
+}
+
+/// What a search within the training rows chose.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tuned {
+    /// For the final model, or without one for the first fold.
+    pub chosen: Configuration,
+    pub metric: Metric,
+    /// That search's trials.
+    pub trials: Vec<Option<f64>>,
+    /// By split, each fold's own choice.
+    pub folds: BTreeMap<String, Vec<Configuration>>,
+}
+
+impl Tuned {
+    /// The chosen model, with the values in which it differs from `start`.
+    pub fn summary(&self, start: &BTreeMap<String, Value>) -> String {
+        let mut changed = self.chosen.clone();
+        changed.params.retain(|name, value| start.get(name) != Some(value));
+        changed.to_string()
+    }
+}
 
 /// How a model's intervals did on the held-out rows of each split.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coverages {
     pub method: Method,
     pub level: f64,
@@ -27,10 +76,12 @@ pub struct Coverages {
     pub test: Option<Coverage>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelResult {
     pub model: String,
-    pub params: Params,
+    /// Of a tuned model, those that its search started from.
+    pub params: BTreeMap<String, Value>,
+    pub tuned: Option<Tuned>,
     /// `None`, as are the seconds, for another tool's predictions.
     pub device: Option<String>,
     pub seconds: Option<f64>,
@@ -38,7 +89,7 @@ pub struct ModelResult {
     pub cv_unseen_group: Option<Metrics>,
     pub test: Option<Metrics>,
     pub cv_per_fold: Vec<Metrics>,
-    pub cv_spread: Option<BTreeMap<&'static str, Spread>>,
+    pub cv_spread: Option<BTreeMap<String, Spread>>,
     pub unseen_interval: Option<FamilyInterval>,
     /// The sum of its ranks on four metrics. Higher is better.
     pub rank_score: Option<f64>,
@@ -49,16 +100,22 @@ pub struct ModelResult {
     pub learning_curve: Vec<CurvePoint>,
     pub fold_counts: Vec<FoldCount>,
     /// What the folds' fits found out about themselves, averaged.
-    pub diagnostics: BTreeMap<&'static str, f64>,
+    pub diagnostics: BTreeMap<String, f64>,
     /// Why a score is missing.
     pub error: Option<String>,
     #[serde(skip)]
     pub held_out: HeldOut,
+    /// Per epoch of the first fold's first network: the mean squared error in training and in validation.
+    #[serde(skip)]
+    pub losses: Vec<(f64, Option<f64>)>,
+    /// With other seeds for the fits, as a run on a GPU measures it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rmse_by_seed: Vec<f64>,
 }
 
 impl ModelResult {
     /// With all that follows from the predictions alone.
-    pub(super) fn new(model: String, data: &Dataset, held_out: HeldOut) -> Self {
+    pub fn new(model: String, data: &Dataset, held_out: HeldOut) -> Self {
         let mut error = None;
         let mut score = |own: Option<&Validation>| {
             own?.pooled(data).map_err(|failure| _ = error.get_or_insert(failure.to_string())).ok()
@@ -80,27 +137,18 @@ impl ModelResult {
         let pairs = held_out.cv.pairs(&data.target.values).ok();
         Self {
             model,
-            params: Params::default(),
-            device: None,
-            seconds: None,
             cv,
             cv_unseen_group: if data.folds_hold_out_families() { cv } else { unseen },
             test,
             cv_spread: cv.map(|_| Metrics::spreads(&cv_per_fold)),
             cv_per_fold,
-            unseen_interval: None,
-            rank_score: None,
-            intervals: None,
             breusch_pagan: pairs.and_then(|(observed, predicted)| {
                 breusch_pagan(&observed[..first], &predicted[..first])
             }),
-            information: None,
-            permutation_test: None,
-            learning_curve: Vec::new(),
-            fold_counts: Vec::new(),
             diagnostics: held_out.cv.diagnostics.clone(),
             error,
             held_out,
+            ..Self::default()
         }
     }
 
@@ -149,9 +197,25 @@ pub struct Comparison {
     #[serde(skip)]
     pub yardstick: Option<ModelResult>,
     pub out: Option<PathBuf>,
+    /// From `run`: the name of this target and feature set, and the others that the study has.
+    pub part: Option<String>,
+    pub parts: Vec<Comparison>,
+    #[serde(serialize_with = "Explanation::briefly")]
+    pub explanations: Vec<Explanation>,
+    pub reduction: Vec<Reduction>,
+    pub stability: Vec<Stability>,
 }
 
 impl Comparison {
+    /// This part, and then the others.
+    pub fn all_parts(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.parts)
+    }
+
+    pub fn best(&self) -> Option<&ModelResult> {
+        self.models.iter().find(|result| Some(&result.model) == self.winner.as_ref())
+    }
+
     /// The models and the yardstick by RMSE, with those that lack the score last. The test part has
     /// no say, or it would be no test.
     pub fn ranked(&self) -> Vec<&ModelResult> {

@@ -1,8 +1,9 @@
-//! The generator of the synthetic `cbr` table. Its mechanics are plausible, and not measured.
+//! The `cbr` table: soils with cement and agro-industrial wastes.
 
 use libm::exp;
 
-use super::CsvText;
+use super::rounded;
+use crate::data::CsvText;
 use crate::numeric::random::{Seed, Stream};
 
 const SOILS: usize = 30;
@@ -20,7 +21,7 @@ struct Waste {
     pozzolanic: bool,
 }
 
-const WASTES: [Waste; 6] = [
+static WASTES: [Waste; 6] = [
     Waste { name: "CA", most: 60.0, best: 35.0, gain: 0.7, pozzolanic: true },
     Waste { name: "BA", most: 12.0, best: 8.0, gain: 0.6, pozzolanic: true },
     Waste { name: "GA", most: 12.0, best: 6.0, gain: 0.5, pozzolanic: true },
@@ -36,10 +37,6 @@ struct Soil {
     density: f64,
     /// A factor on strength that no column shows, as mineralogy would be.
     hidden: f64,
-}
-
-fn rounded(value: f64, per_unit: f64) -> f64 {
-    (value * per_unit).round() / per_unit
 }
 
 impl Soil {
@@ -71,8 +68,23 @@ impl Soil {
     }
 }
 
+/// The inputs `LL` to `MDD` of a soil of the generator, and its CBR without noise, by cement and a
+/// dose of the named waste. Numbers from 30 on give soils that are not in the table.
+pub fn true_cbr(
+    number: usize,
+    waste: &str,
+) -> Option<([f64; 5], impl Fn(f64, f64) -> f64 + use<>)> {
+    let (soil, waste) = (
+        Soil::draw(&mut Seed(42).child("soil", number).stream()),
+        WASTES.iter().find(|own| own.name == waste)?,
+    );
+    let inputs =
+        [soil.liquid_limit, soil.plastic_limit, soil.plasticity(), soil.moisture, soil.density];
+    Some((inputs, move |cement, dose| soil.cbr(cement, waste, dose).clamp(2.0, 67.0)))
+}
+
 /// Each soil untreated, and with one waste at several doses, without and with cement.
-pub(super) fn cbr() -> String {
+pub fn cbr() -> String {
     let wastes = WASTES.iter().map(|waste| waste.name);
     let header = ["soil", "LL", "PL", "PI", "OMC", "MDD", "OPC"]
         .into_iter()
