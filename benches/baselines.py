@@ -2,8 +2,7 @@
 
 Both sides get the same hyperparameters and one thread. A time runs from a table in memory to
 out-of-fold predictions, and is the best of --rounds; of earth and Weka only the fits are timed.
-The tables are synthetic: inputs with 5 to 1,000 distinct values, and Friedman's first function.
-From 10,000 rows on there are 2 folds, so that a fit has half the rows, and fewer trees.
+The tables are synthetic. From 40,000 cells on there are 2 folds, and fewer trees.
 """
 
 import tempfile
@@ -15,10 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import foreign
-import numpy as np
 import product
 from catboost import CatBoostRegressor
-from foreign import Array
 from lightgbm import LGBMRegressor
 from sklearn import (
     ensemble,
@@ -29,30 +26,12 @@ from sklearn import (
     preprocessing,
     tree,
 )
+from synthetic import Table
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
-LARGE = 10_000
 
-
-@dataclass
-class Table:
-    x: Array
-    y: Array
-    folds: int
-
-    @staticmethod
-    def synthetic(rows: int, features: int) -> "Table":
-        generator = np.random.default_rng(rows)
-        levels = np.resize([1000, 40, 200, 5, 12], features)
-        x = np.round(np.floor(generator.random((rows, features)) * levels) / levels, 4)
-        a, b, c, d, e = x[:, :5].T
-        y = 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
-        return Table(x, np.round(y + generator.normal(size=rows), 3), 2 if rows >= LARGE else 10)
-
-    def fold_of_rows(self) -> Array:
-        return np.arange(len(self.y), dtype=np.float64) % self.folds
-
+LAB_ROWS = 1000
 
 Peer = Callable[[Table], float]
 
@@ -62,7 +41,7 @@ class Contest:
     settings: dict[str, Any]
     peers: dict[str, Peer]
     # How many times faster than the fastest peer, on lab-sized tables.
-    goal: float = 1.0
+    goal: float = 2.0
 
 
 def python(make: Callable[[], Any]) -> Peer:
@@ -92,8 +71,8 @@ def weka(table: Table) -> float:
     return float(foreign.weka("time", table.folds, table.x, table.y))
 
 
-def contests(rows: int, features: int) -> dict[str, Contest]:
-    large = rows >= LARGE
+def contests(table: Table) -> dict[str, Contest]:
+    (rows, features), large = table.x.shape, table.is_large
     forest = {"n_estimators": 10 if large else 100}
     boosting = {"n_estimators": 100, "learning_rate": 0.3, "max_depth": 6, "reg_lambda": 1}
     cat = {"iterations": 200 if large else 1000, "depth": 6, "learning_rate": 0.05}
@@ -122,12 +101,14 @@ def contests(rows: int, features: int) -> dict[str, Contest]:
         "mars": Contest(as_earth, {"earth": earth}, 2),
         "m5p": Contest({"criterion": "weka", "smoothing": 15}, {"Weka": weka}, 2),
         "knn": Contest(knn, {"scikit-learn": scaled(lambda: neighbors.KNeighborsRegressor(**knn))}),
+        "linear": Contest({}, {"scikit-learn": python(linear_model.LinearRegression)}),
         "ridge": Contest({}, {"scikit-learn": scaled(linear_model.Ridge)}),
     }
     if not large:
         boosters["XGBoost exact"] = python(
             lambda: XGBRegressor(**boosting, n_jobs=1, tree_method="exact")
         )
+    if rows * features <= 4000:
         kernels = gaussian_process.kernels
         kernel = kernels.ConstantKernel() * kernels.Matern(
             [1.0] * features, nu=2.5
@@ -144,7 +125,7 @@ def main() -> None:
     parser.add_argument(
         "--tables",
         nargs="+",
-        default=["100x6", "350x10", "1000x8", "200000x12"],
+        default=[f"{rows}x{wide}" for wide in (5, 100) for rows in (40, 400, 4000, 100_000)],
         metavar="ROWSxFEATURES",
     )
     parser.add_argument("--models", nargs="+")
@@ -156,10 +137,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         for shape in options.tables:
             rows, features = map(int, shape.split("x"))
-            table, path = Table.synthetic(rows, features), Path(folder) / "synthetic.csv"
-            cells = np.column_stack([table.x, table.y, table.fold_of_rows()]).tolist()
-            product.write_table(path, [*foreign.names(table.x), "fold"], cells)
-            for model, contest in contests(rows, features).items():
+            table = Table.friedman(rows, features)
+            path = table.write(Path(folder))
+            for model, contest in contests(table).items():
                 if options.models and model not in options.models:
                     continue
                 command = [
@@ -180,7 +160,7 @@ def main() -> None:
                 theirs, name = min(
                     (peer(table), name) for name, peer in contest.peers.items() for _ in rounds
                 )
-                goal = 1 if rows >= LARGE else contest.goal
+                goal = 1 if rows > LAB_ROWS else contest.goal if features <= 12 else 2
                 times = f"{own:10.4f}{theirs:9.3f} {name:14}{theirs / own:7.1f}"
                 print(f"{model:17}{shape:>10}{times}{goal:6}", flush=True)
                 missed += [f"{model} on {shape}"] * (theirs / own < goal)

@@ -7,6 +7,7 @@ import math
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 @dataclass
 class Outcome:
     report: dict[str, Any]
+    seconds: float
     cpu_seconds: float
     peak_megabytes: float
 
@@ -27,18 +29,23 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
-def run(binary: Path, *arguments: object) -> Outcome:
-    """Runs one command with --json, and measures the whole process."""
+def run(binary: Path, *arguments: object, limit: int = 0) -> Outcome:
+    """Runs one command with --json, and measures the whole process. `limit` is in seconds."""
     command = [str(part) for part in (binary, *arguments, "--json")]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(command, stdout=out, stderr=errors)
+        started, guard = time.perf_counter(), ["timeout", str(limit)] * (limit > 0)
+        process = subprocess.Popen(guard + command, stdout=out, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         errors.seek(0)
+        if process.returncode == 124:
+            raise TimeoutError
         if process.returncode != 0:
             raise RuntimeError(f"{' '.join(command)} failed:\n{errors.read()}{out.read()}")
-        return Outcome(json.load(out), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        used = usage.ru_utime + usage.ru_stime
+        return Outcome(json.load(out), seconds, used, usage.ru_maxrss / 1024)
 
 
 def settings(model: str, values: Mapping[str, object]) -> list[str]:

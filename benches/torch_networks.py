@@ -15,7 +15,6 @@ from torch import Tensor, nn
 FOLDS = 10
 FEATURES = 12
 BATCH = 32
-RATE = 0.005
 DECAY = 0.01
 BETAS = (0.9, 0.95)
 DEPTH = 3
@@ -29,6 +28,7 @@ class Case:
     width: int
     epochs: int
     repeats: int = 1
+    rate: float = 0.005
 
 
 def same_settings(case: Case) -> dict[str, object]:
@@ -40,7 +40,7 @@ def same_settings(case: Case) -> dict[str, object]:
     return shapes[case.model] | {
         "epochs": case.epochs,
         "batch_size": BATCH,
-        "learning_rate": RATE,
+        "learning_rate": case.rate,
         "schedule": "constant",
         "weight_decay": DECAY,
         "beta2": BETAS[1],
@@ -137,15 +137,17 @@ def build(case: Case, members: int | None) -> nn.Module:
     return nn.Sequential(*hidden, layer(width, 1))
 
 
-def fit(case: Case, x: Tensor, y: Tensor, held_out: Tensor) -> Tensor:
-    """Trains on [rows, features], or on [members, rows, features], and predicts `held_out`."""
+def fit(case: Case, x: Tensor, y: Tensor) -> Callable[[Tensor], Tensor]:
+    """Trains on [rows, features], or on [members, rows, features], and returns the predictor."""
     members = x.shape[0] if x.dim() == 3 else None
     y = y.unsqueeze(-1)
     centre, spread = x.mean(-2, keepdim=True), x.std(-2, keepdim=True)
     level, scale = y.mean(-2, keepdim=True), y.std(-2, keepdim=True)
     samples = torch.cat([(x - centre) / spread, (y - level) / scale], -1)
     network = build(case, members).to(x.device)
-    optimiser = torch.optim.AdamW(network.parameters(), RATE, BETAS, weight_decay=DECAY, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), case.rate, BETAS, weight_decay=DECAY, fused=True
+    )
     rows = samples.shape[-2]
     for _ in range(case.epochs):
         shuffled = samples[..., torch.randperm(rows, device=x.device), :]
@@ -153,9 +155,13 @@ def fit(case: Case, x: Tensor, y: Tensor, held_out: Tensor) -> Tensor:
             optimiser.zero_grad()
             nn.functional.mse_loss(network(batch[..., :-1]), batch[..., -1:]).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
-    with torch.no_grad():
-        predicted: Tensor = network((held_out - centre) / spread) * scale + level
-    return predicted.squeeze(-1)
+
+    def predict(held_out: Tensor) -> Tensor:
+        with torch.no_grad():
+            predicted: Tensor = network((held_out - centre) / spread) * scale + level
+        return predicted.squeeze(-1)
+
+    return predict
 
 
 def cross_validate(case: Case, stacked: bool, device: str = "cpu") -> tuple[float, float]:
@@ -166,9 +172,9 @@ def cross_validate(case: Case, stacked: bool, device: str = "cpu") -> tuple[floa
     folds = [row % FOLDS == fold for fold in range(FOLDS)] * case.repeats
     train, test = (torch.stack([row[held == side] for held in folds]) for side in (False, True))
     if stacked:
-        predicted = fit(case, x[train], y[train], x[test])
+        predicted = fit(case, x[train], y[train])(x[test])
     else:
         pairs = zip(train, test, strict=True)
-        predicted = torch.stack([fit(case, x[own], y[own], x[held]) for own, held in pairs])
+        predicted = torch.stack([fit(case, x[own], y[own])(x[held]) for own, held in pairs])
     rmse = (predicted - y[test]).square().mean().sqrt().item()
     return time.perf_counter() - started, rmse

@@ -12,6 +12,12 @@ from typing import Any
 from tensorboard import program
 
 EPOCHS = 6
+QUERY = {
+    "experimentName": "",
+    "startIndex": 0,
+    "sliceSize": 99,
+    "allowedStatuses": ["STATUS_UNKNOWN"],
+}
 
 
 def fetch(url: str, body: object = None) -> Any:  # noqa: ANN401
@@ -21,17 +27,35 @@ def fetch(url: str, body: object = None) -> Any:  # noqa: ANN401
         return json.load(response)
 
 
+def serve(folder: str) -> str:
+    board = program.TensorBoard()
+    board.configure(logdir=f"{folder}/tensorboard", host="127.0.0.1", port=0, load_fast="false")
+    return f"{board.launch()}data/plugin"
+
+
+def check_sweep() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        grid = ["--search=grid", "--set=xgb.max_depth=1,2,3", "--out", folder]
+        subprocess.run([sys.argv[1], "tune", "cbr", *grid], check=True)
+        url = serve(folder)
+        for _ in range(60):
+            if len(fetch(f"{url}/scalars/tags")) == 3:
+                break
+            time.sleep(0.5)
+        groups = fetch(f"{url}/hparams/session_groups", QUERY)["sessionGroups"]
+        assert sorted(group["hparams"]["max_depth"] for group in groups) == [1, 2, 3], groups
+        assert all(group["metricValues"] for group in groups), groups
+
+
 def main() -> None:
+    check_sweep()
     with tempfile.TemporaryDirectory() as folder:
         models = ["--model", "ann,linear", "--set", f"ann.epochs={EPOCHS}", "--set", "ann.hidden=9"]
         subprocess.run(
             [sys.argv[1], "cv", "cbr", "--folds", "3", "--group", "none", *models, "--out", folder],
             check=True,
         )
-        board = program.TensorBoard()
-        logs = Path(folder) / "tensorboard"
-        board.configure(logdir=str(logs), host="127.0.0.1", port=0, load_fast="false")
-        url = board.launch() + "data/plugin"
+        url = serve(folder)
 
         runs = {f"{model}/fold-0{fold}" for model in ("ann", "linear") for fold in (1, 2, 3)}
         for _ in range(60):
@@ -49,13 +73,7 @@ def main() -> None:
         shown = fetch(f"{url}/scalars/scalars?run=ann/fold-01&tag=held_out/rmse")[0][2]
         assert abs(shown - float(stored)) < 1e-5, (shown, stored)
 
-        query = {
-            "experimentName": "",
-            "startIndex": 0,
-            "sliceSize": 99,
-            "allowedStatuses": ["STATUS_UNKNOWN"],
-        }
-        groups = fetch(f"{url}/hparams/session_groups", query)["sessionGroups"]
+        groups = fetch(f"{url}/hparams/session_groups", QUERY)["sessionGroups"]
         settings = {group["name"]: group["hparams"] for group in groups}
         assert set(settings) == runs, settings
         assert settings["ann/fold-03"]["hidden"] == 9, settings

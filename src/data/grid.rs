@@ -155,6 +155,10 @@ fn separator(text: &str) -> Result<u8, String> {
     let length = lines.enumerate().fold(0, |length, (index, line)| {
         if length < SNIFFED_BYTES || index < 8 { length + line.len() } else { length }
     });
+    // The sniffer takes 20 ms to start, which is most of a `predict`.
+    if !text[..length].contains([';', '\t', '|']) {
+        return Ok(b',');
+    }
     let sniffed = csv_nose::Sniffer::new().sniff_bytes(&text.as_bytes()[..length]);
     let found =
         sniffed.map_err(|cause| format!("this does not look like CSV: {cause}"))?.dialect.delimiter;

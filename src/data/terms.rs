@@ -66,6 +66,7 @@ impl Predictor {
                 let (is_missing, is_low) =
                     (Missing.of([column.expression()]), bounded(column.expression()));
                 match (missing_left, threshold < f64::MAX) {
+                    (true, _) if threshold <= f64::MIN => is_missing,
                     (true, _) => Or.of([is_missing, is_low]),
                     (false, true) => If.of([is_missing, Expression::Number(0.0), is_low]),
                     (false, false) => Not.of([is_missing]),

@@ -20,6 +20,8 @@ const MOST_KNOWN: usize = 3;
 /// Per number of specimens: the games that are played, and the rows that each predicts at most.
 const GAMES: usize = 300;
 const OTHERS: usize = 8;
+/// The steps by which the best of the grid is then moved, one setting at a time.
+const POLISH: [f64; 3] = [2.5, 2.0, 1.4];
 const FEWEST_FAMILIES: usize = 4;
 const FEWEST_ROWS: usize = 20;
 
@@ -50,6 +52,15 @@ struct Process {
     local: f64,
     length: f64,
     noise: f64,
+}
+
+impl Process {
+    const SETTINGS: usize = 4;
+
+    fn scaled(mut self, setting: usize, factor: f64) -> Self {
+        *[&mut self.slope, &mut self.local, &mut self.length, &mut self.noise][setting] *= factor;
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -227,9 +238,16 @@ impl Adjustment {
             )
         };
         let all: Vec<_> = processes.par_iter().map(judged).collect();
+        let mut likeliest = *all.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+        for factor in POLISH {
+            for step in 0..2 * Process::SETTINGS {
+                let tried = judged(&likeliest.2.scaled(step / 2, [factor, 1.0 / factor][step % 2]));
+                likeliest = if tried.1 < likeliest.1 { tried } else { likeliest };
+            }
+        }
         frame.sharpest =
             all.iter().min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0.is_finite())?.2;
-        frame.likeliest = all.iter().min_by(|a, b| a.1.total_cmp(&b.1))?.2;
+        frame.likeliest = likeliest.2;
         // The games reuse the rows, so the rank is that which the rows themselves allow.
         let share = ((observed.len() + 1) as f64 * level / observed.len() as f64).min(1.0);
         let reach = |games: &Vec<_>| {

@@ -12,6 +12,9 @@ use crate::numeric::stats::{quantile, sorted};
 /// In ranges of the varied inputs: the least radius, and its factor on the training recipes' spacing.
 const LEAST_RADIUS: f64 = 0.2;
 const SPACINGS: f64 = 1.2;
+/// A soil with known specimens is itself data, so its properties may lie this share of a range
+/// outside. The held-out soils that calibrated its intervals lay outside just as often.
+const TESTED_SLACK: f64 = 0.25;
 
 pub(super) struct Region<'a> {
     features: &'a [Feature],
@@ -22,11 +25,12 @@ pub(super) struct Region<'a> {
     radius: f64,
 }
 
-fn holds(feature: &Feature, value: f64) -> bool {
+/// `slack` widens a range by that share of it on each side.
+fn holds(feature: &Feature, value: f64, slack: f64) -> bool {
     match feature {
-        Feature::Number { range, .. } => {
-            range.is_none_or(|[low, high]| !(value < low || value > high))
-        }
+        Feature::Number { range, .. } => range.is_none_or(|[low, high]| {
+            !(value < low - slack * (high - low) || value > high + slack * (high - low))
+        }),
         Feature::Category { levels, .. } => {
             value.is_nan() || levels.get(value as usize).is_some_and(Option::is_some)
         }
@@ -98,11 +102,12 @@ impl<'a> Region<'a> {
     }
 
     /// The fixed inputs of a row that lie outside the training data.
-    pub fn strangers(&self, inputs: &Inputs, row: usize) -> Vec<&'a str> {
+    pub fn strangers(&self, inputs: &Inputs, row: usize, is_tested: bool) -> Vec<&'a str> {
+        let slack = if is_tested { TESTED_SLACK } else { 0.0 };
         let fixed =
             self.features.iter().enumerate().filter(|(place, _)| !self.moving.contains(place));
         fixed
-            .filter(|(place, own)| !holds(own, inputs.columns[*place].values[row]))
+            .filter(|(place, own)| !holds(own, inputs.columns[*place].values[row], slack))
             .map(|(_, own)| own.name())
             .collect()
     }
@@ -113,7 +118,10 @@ impl<'a> Region<'a> {
             absent.iter().all(|&place| inputs.columns[place].values[row].abs().max(0.0) == 0.0)
                 && self.distance(&point, anchor) <= self.radius
         };
-        self.moving.iter().zip(&point).all(|(&place, &value)| holds(&self.features[place], value))
+        self.moving
+            .iter()
+            .zip(&point)
+            .all(|(&place, &value)| holds(&self.features[place], value, 0.0))
             && (self.anchors.is_empty() || self.anchors.iter().any(is_near))
     }
 }

@@ -280,10 +280,12 @@ impl Brief<'_> {
             (Seed(0).stream(), BTreeSet::new(), Vec::<Candidate>::new());
         let mut proposed = self.opening(&mut stream);
         for model in &self.models {
-            let strangers = model.region.strangers(
-                &model.checkpoint.schema.bind(&self.table(soil, &proposed[..1]))?.inputs,
-                0,
-            );
+            let table = self.table(soil, &proposed[..1]);
+            let inputs = model.checkpoint.schema.bind(&table)?.inputs;
+            let tested =
+                model.known.as_ref().map(|known| known.tested(&table, &inputs)).transpose()?;
+            let strangers =
+                model.region.strangers(&inputs, 0, tested.is_some_and(|all| !all.is_empty()));
             if !strangers.is_empty() && !self.options.extrapolate {
                 return refusal(format!(
                     "the training data does not cover this soil's {}; --extrapolate answers anyway",

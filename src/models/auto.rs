@@ -50,6 +50,8 @@ const WEIGHED_ENSEMBLE: usize = 2;
 /// With more rows one fold suffices to weigh by, and the networks take larger batches and fewer epochs.
 const MANY_ROWS: usize = 2000;
 const LEAST_WEIGHT: f64 = 0.02;
+/// As a share of the mean, what is added before a logarithm so that values near 0 do not rule it.
+const SHIFT: f64 = 0.05;
 const SKEWED: f64 = 0.5;
 
 /// What a member decides from its rows before any fit.
@@ -91,8 +93,7 @@ impl Scales {
                 .iter()
                 .map(|column| floor(column, &member.rows))
                 .collect(),
-            shift: (knob("SHIFT", 0.05) * (mean(&targets) - low.min(0.0))).max(1e-300)
-                - low.min(0.0),
+            shift: (SHIFT * (mean(&targets) - low.min(0.0))).max(1e-300) - low.min(0.0),
             limits: [(low - spread).max(if low >= 0.0 { 0.0 } else { f64::MIN }), high + spread],
         }
     }
@@ -112,10 +113,6 @@ impl Scales {
         let shift = if part.transform == Transform::Log { self.shift } else { 0.0 };
         (predicted - shift).max(self.limits[0]).min(self.limits[1])
     }
-}
-
-fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
 }
 
 fn recipe(&(_, model, settings, _): &Entry, member: &Member, is_final: bool) -> Result<Recipe> {

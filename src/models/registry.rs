@@ -9,7 +9,6 @@ use super::{
 
 /// A line here enrols a model in every command and in the conformance suite.
 pub static KINDS: &[Kind] = &[
-    Kind::of::<auto::Auto>(),
     Kind::of::<Neural<lstm::Lstm>>(),
     Kind::of::<Neural<ann::Ann>>(),
     Kind::of::<Neural<soft_gbdt::SoftGbdt>>(),
@@ -29,6 +28,7 @@ pub static KINDS: &[Kind] = &[
     Kind::of::<ridge::Ridge>(),
     Kind::of::<linear::Linear>(),
     Kind::of::<mean::Mean>(),
+    Kind::of::<auto::Auto>(),
 ];
 
 /// What `cv` compares and what `train` fits unless told otherwise, and what both are held against.

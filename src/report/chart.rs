@@ -4,6 +4,7 @@ use kuva::prelude::*;
 use kuva::render::render::{Primitive, Scene};
 
 use crate::numeric::random::Seed;
+use crate::numeric::stats::{range, sorted};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 pub const COLOURS: [&str; 8] =
@@ -19,7 +20,8 @@ pub const USUAL: [f64; 2] = [560.0, 380.0];
 pub const WIDE: [f64; 2] = [1100.0, 380.0];
 
 const MOST_POINTS: usize = 1000;
-const LONGEST_NAME: usize = 24;
+const MOST_BINS: usize = 25;
+const LONGEST_NAME: usize = 28;
 
 pub struct Figure {
     pub title: String,
@@ -46,13 +48,17 @@ impl Chart {
             .with_font_family("Arial, Helvetica, sans-serif");
         layout.x_label = (!x.is_empty()).then(|| shortened(x, width as usize / 9));
         layout.y_label = (!y.is_empty()).then(|| shortened(y, height as usize / 9));
+        // Ticks on the edges of bins are seldom round.
+        layout.x_bin_width = None;
         Self { plots, layout }
     }
 
     /// With a row per name, from the bottom up, at heights 1, 2 and so on.
     pub fn of_rows(plots: Vec<Plot>, names: Vec<String>, x: &str) -> Self {
         let rows = names.len() as f64;
-        Self::new(plots, [x, ""], [USUAL[0], 110.0 + 24.0 * rows]).with(|layout| {
+        let margin = 7 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        let x = shortened(x, (USUAL[0] as usize - margin) / 9);
+        Self::new(plots, [&x, ""], [USUAL[0], 110.0 + 24.0 * rows]).with(|layout| {
             layout.with_y_categories(names).with_y_axis_min(0.5).with_y_axis_max(rows + 0.5)
         })
     }
@@ -79,13 +85,34 @@ impl Chart {
         let names: Vec<String> = names.iter().map(|name| short(name)).collect();
         let margin = 7.0 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0) as f64;
         let side = (20.0 * names.len() as f64).max(280.0) + margin;
-        let plot = Heatmap::new()
-            .with_data(values.iter().rev().cloned())
-            .with_labels(names.iter().rev().cloned().collect(), names)
-            .with_color_map(colours)
-            .with_legend(scale);
-        Self::new(vec![plot.into()], ["", ""], [side + 160.0, side + 50.0])
-            .with(|layout| layout.with_x_tick_rotate(-90.0))
+        let rows = Vec::from_iter(values.iter().rev().cloned());
+        let upwards = names.iter().rev().cloned().collect();
+        Self::grid(rows, [names, upwards], colours, ["", "", scale], [side + 110.0, side + 50.0])
+    }
+
+    /// Coloured cells, with the first row at the bottom. The titles are of x, y and the colours.
+    pub fn grid(
+        rows: Vec<Vec<f64>>,
+        [across, up]: [Vec<String>; 2],
+        colours: ColorMap,
+        [x, y, scale]: [&str; 3],
+        size: [f64; 2],
+    ) -> Self {
+        let ends = [&across, &up].map(|ticks| ticks.len() as f64 + 0.5);
+        Self::new(vec![Heatmap::new().with_data(rows).with_color_map(colours).into()], [x, y], size)
+            .with(|layout| {
+                let layout = layout
+                    .with_x_categories(across)
+                    .with_y_categories(up)
+                    .with_x_tick_rotate(-90.0)
+                    .with_title(shortened(scale, 50))
+                    .with_title_size(13);
+                layout
+                    .with_x_axis_min(0.5)
+                    .with_x_axis_max(ends[0])
+                    .with_y_axis_min(0.5)
+                    .with_y_axis_max(ends[1])
+            })
     }
 
     pub fn with(self, change: impl FnOnce(Layout) -> Layout) -> Self {
@@ -177,11 +204,28 @@ pub fn style(series: usize) -> (&'static str, MarkerShape) {
     )
 }
 
-/// Counts of values in equal bins. A constant gets a bin around it.
+pub fn legend(
+    entries: impl IntoIterator<Item = (&'static str, String, LegendShape)>,
+) -> Vec<LegendEntry> {
+    entries
+        .into_iter()
+        .map(|(label, color, shape)| LegendEntry {
+            label: label.into(),
+            color,
+            shape,
+            dasharray: None,
+        })
+        .collect()
+}
+
+/// Counts in equal bins. The outer bins are centred on the extremes, so that even doses get one each.
 pub fn histogram(values: &[f64]) -> Histogram {
-    let [low, high] = crate::numeric::stats::range(values);
-    let (margin, bins) =
-        (if low < high { 0.0 } else { 0.5 }, ((values.len() as f64).sqrt() as usize).clamp(5, 25));
+    let ([low, high], mut distinct) = (range(values), sorted(values.iter().copied()));
+    distinct.dedup();
+    let bins = if distinct.len() <= MOST_BINS { distinct.len() } else { values.len().isqrt() }
+        .clamp(5, MOST_BINS);
+    let margin =
+        if low < high { (high - low) / (2 * bins - 2) as f64 } else { 0.5 * low.abs().max(1.0) };
     Histogram::new()
         .with_data(values.iter().copied())
         .with_range((low - margin, high + margin))

@@ -111,6 +111,11 @@ impl Exhibit<'_> {
         let draw = |&(_, column): &(f64, &Column)| {
             let (x, y): (Vec<f64>, Vec<f64>) =
                 column.values.iter().zip(&target.values).filter(|(x, _)| !x.is_nan()).unzip();
+            // Room for the hexagons on the rim.
+            let [across, up] = [&x, &y].map(|values| {
+                let [low, high] = range(values);
+                [low - 0.06 * (high - low), high + 0.06 * (high - low)]
+            });
             let plot = HexbinPlot::new()
                 .with_data(x, y)
                 .with_n_bins(12)
@@ -121,6 +126,13 @@ impl Exhibit<'_> {
                 [&self.label(&column.name), &self.label(&target.name)],
                 [SMALL[0] + 80.0, SMALL[1] + 40.0],
             )
+            .with(|layout| {
+                layout
+                    .with_x_axis_min(across[0])
+                    .with_x_axis_max(across[1])
+                    .with_y_axis_min(up[0])
+                    .with_y_axis_max(up[1])
+            })
             .titled(format!("Hexbin of {} against {}", target.name, column.name), "")
         };
         inputs.iter().take(MOST_HEXBINS).map(draw).collect()

@@ -5,11 +5,13 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use kuva::prelude::{Plot, RadarPlot, TextAnnotation};
 
 use super::Exhibit;
-use super::chart::{COLOURS, Chart, Figure, GREY, USUAL, curve, points, short, style};
+use super::chart::{COLOURS, Chart, Figure, GREY, curve, points, short, style};
 use crate::evaluate::Metrics;
 use crate::numeric::stats::{range, variance};
 
 const RAYS: [f64; 7] = [0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99];
+/// Of the Taylor diagram's quadrant, which must be square.
+const SIDE: f64 = 360.0;
 const MOST_ON_RADAR: usize = 8;
 
 impl Exhibit<'_> {
@@ -61,26 +63,30 @@ impl Exhibit<'_> {
             );
         }
         let (axis, edge) = ("Standard deviation, relative to observed", 1.17 * reach);
-        let chart = Chart::new(plots, [axis, axis], [USUAL[0], 440.0]).with(|layout| {
-            let label = |r: f64| {
-                TextAnnotation::new(
-                    r.to_string(),
-                    at(1.07 * reach, r.acos()).0,
-                    at(1.02 * reach, r.acos()).1,
-                )
-                .with_font_size(11)
-            };
-            let layout = RAYS
-                .into_iter()
-                .map(label)
-                .fold(layout, |layout, label| layout.with_annotation(label));
-            layout
-                .with_show_grid(false)
-                .with_x_axis_min(if opening == PI { -edge } else { 0.0 })
-                .with_x_axis_max(edge)
-                .with_y_axis_min(0.0)
-                .with_y_axis_max(edge)
-        });
+        let chart =
+            Chart::new(plots, [axis, axis], [SIDE * opening / FRAC_PI_2 + 290.0, SIDE + 70.0])
+                .with(|layout| {
+                    let label = |r: f64| {
+                        TextAnnotation::new(
+                            r.to_string(),
+                            at(1.07 * reach, r.acos()).0,
+                            at(1.02 * reach, r.acos()).1,
+                        )
+                        .with_font_size(11)
+                    };
+                    let layout = RAYS
+                        .into_iter()
+                        .map(label)
+                        .fold(layout, |layout, label| layout.with_annotation(label));
+                    layout
+                        .with_show_grid(false)
+                        .with_force_margins(70.0, 220.0)
+                        .with_force_margins_y(15.0, 55.0)
+                        .with_x_axis_min(if opening == PI { -edge } else { 0.0 })
+                        .with_x_axis_max(edge)
+                        .with_y_axis_min(0.0)
+                        .with_y_axis_max(edge)
+                });
         Some(chart.titled("Taylor diagram", "Rays mark the correlation. Dashed arcs mark centred RMSEs of 0.25, 0.5 and 0.75 standard deviations. Near the observed point is good."))
     }
 
@@ -111,7 +117,7 @@ impl Exhibit<'_> {
             plot =
                 plot.with_series_color(axes.iter().map(share), short(&own.model), COLOURS[place]);
         }
-        (models.len() > 1).then(|| Chart::new(vec![plot.into()], ["", ""], [USUAL[0], 440.0]).titled("Radar of the metrics", "On each axis the best model is at the rim, and the worst at a fifth of the way out."))
+        (models.len() > 1).then(|| Chart::new(vec![plot.into()], ["", ""], [SIDE + 290.0, SIDE + 70.0]).titled("Radar of the metrics", "On each axis the best model is at the rim, and the worst at a fifth of the way out."))
     }
 
     pub(super) fn scores(&self) -> Option<Figure> {

@@ -53,11 +53,15 @@ fn lines<'a>(
     (!plots.is_empty()).then(|| Chart::new(plots, axes, USUAL))
 }
 
-fn losses(result: &ModelResult) -> Option<Figure> {
+fn losses(result: &ModelResult, rmse: &str) -> Option<Figure> {
     let over = |loss: fn(&(f64, Option<f64>)) -> Option<f64>| {
-        Vec::from_iter(result.losses.iter().zip(1..).filter_map(|(own, epoch)| {
-            Some((f64::from(epoch), loss(own).filter(|loss| *loss > 0.0)?))
-        }))
+        Vec::from_iter(
+            result
+                .losses
+                .iter()
+                .zip(1..)
+                .filter_map(|(own, epoch)| Some((f64::from(epoch), loss(own)?.sqrt()))),
+        )
     };
     let all =
         [(over(|own| Some(own.0)), BLUE, "training"), (over(|own| own.1), ORANGE, "validation")];
@@ -67,12 +71,10 @@ fn losses(result: &ModelResult) -> Option<Figure> {
             .map(|(own, colour, name)| curve(own, colour).with_legend(name).into()),
     );
     (!plots.is_empty()).then(|| {
-        Chart::new(plots, ["Epoch", "Mean squared error"], USUAL)
-            .with(|layout| layout.with_log_y())
-            .titled(
-                format!("Loss curve of {}", result.model),
-                "Of the first network of the first fold.",
-            )
+        Chart::new(plots, ["Epoch", rmse], USUAL).titled(
+            format!("Loss curve of {}", result.model),
+            "Of the first network of the first fold.",
+        )
     })
 }
 
@@ -140,7 +142,7 @@ impl Exhibit<'_> {
         all.extend(
             models
                 .iter()
-                .filter_map(|own| losses(own))
+                .filter_map(|own| losses(own, &rmse))
                 .chain(models.iter().filter_map(tuning))
                 .chain(models.iter().filter_map(|own| null(own))),
         );

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use kuva::prelude::{ColorMap, Heatmap, Layout, LegendEntry, LegendShape, Plot, ReferenceLine};
+use kuva::prelude::{ColorMap, LegendShape, Plot, ReferenceLine};
 
 use super::chart::{
-    BLUE, Chart, Figure, GREY, RED, SMALL, USUAL, curve, points, short, shortened, thinned,
+    BLUE, Chart, Figure, GREY, RED, SMALL, USUAL, curve, legend, points, short, shortened, thinned,
 };
 use super::{Exhibit, Explanation};
 use crate::data::Column;
@@ -27,18 +27,6 @@ struct Drivers<'a> {
     /// The inputs of the explained rows, which are the players.
     columns: Vec<Column>,
     ranking: Vec<usize>,
-}
-
-fn legend(entries: &[(&str, String)]) -> Vec<LegendEntry> {
-    entries
-        .iter()
-        .map(|(label, colour)| LegendEntry {
-            label: (*label).into(),
-            color: colour.clone(),
-            shape: LegendShape::Circle,
-            dasharray: None,
-        })
-        .collect()
 }
 
 impl Drivers<'_> {
@@ -125,11 +113,10 @@ impl Drivers<'_> {
                     .into(),
             );
         }
-        let entries = legend(&[
-            ("high", ColorMap::Viridis.map(0.9)),
-            ("middle", ColorMap::Viridis.map(0.45)),
-            ("low", ColorMap::Viridis.map(0.0)),
-        ]);
+        let entries = legend(
+            [("high", 0.9), ("middle", 0.45), ("low", 0.0)]
+                .map(|(label, share)| (label, ColorMap::Viridis.map(share), LegendShape::Circle)),
+        );
         Chart::of_rows(
             plots,
             top.iter().map(|&player| short(&self.columns[player].name)).collect(),
@@ -154,7 +141,7 @@ impl Drivers<'_> {
         let name = |column: &Column| {
             format!(
                 "{} = {}",
-                shortened(&column.name, 18),
+                short(&column.name),
                 if column.levels.is_some() {
                     shortened(&column.text(row), 10)
                 } else {
@@ -242,10 +229,7 @@ impl Exhibit<'_> {
     fn surface(&self, model: &str, own: &Dependence) -> Option<Figure> {
         let [up, across] = &own.axes[..] else { return None };
         let target = self.label(&self.comparison.target);
-        let plot = Heatmap::new()
-            .with_data(own.average.chunks(across.values.len()).map(Vec::from))
-            .with_color_map(ColorMap::Viridis)
-            .with_legend(shortened(&target, 40));
+        let rows = own.average.chunks(across.values.len()).map(Vec::from).collect();
         let ticks = |axis: &Axis| {
             Vec::from_iter((0..axis.values.len()).map(|place| {
                 axis.levels.as_ref().map_or_else(
@@ -254,12 +238,18 @@ impl Exhibit<'_> {
                 )
             }))
         };
-        let chart = Chart::new(
-            vec![plot.with_labels(ticks(up), ticks(across)).into()],
-            [&self.label(&across.feature), &self.label(&up.feature)],
-            [USUAL[0], 480.0],
-        )
-        .with(|layout: Layout| layout.with_x_tick_rotate(-90.0));
+        let titles = [
+            self.label(&across.feature),
+            self.label(&up.feature),
+            format!("Mean predicted {target}"),
+        ];
+        let chart = Chart::grid(
+            rows,
+            [ticks(across), ticks(up)],
+            ColorMap::Viridis,
+            titles.each_ref().map(|own| &**own),
+            [USUAL[0], 520.0],
+        );
         let is_legible = own.axes.iter().all(|axis| axis.values.len() <= 2 * MOST_LEVELS);
         is_legible.then(|| chart.titled(format!("Partial dependence of {model} on {} and {}", up.feature, across.feature), "The mean prediction with both inputs set. Some pairs may not occur in any real specimen."))
     }

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use kuva::prelude::{BandPlot, Plot, ReferenceLine, ScatterPlot, ViolinPlot};
+use kuva::prelude::{BandPlot, LegendShape, Plot, ReferenceLine, ScatterPlot, ViolinPlot};
 
 use super::chart::{
-    BLUE, COLOURS, Chart, Figure, GREY, ORANGE, RED, USUAL, WIDE, curve, points, short, thinned,
+    BLUE, COLOURS, Chart, Figure, GREY, ORANGE, RED, USUAL, WIDE, curve, legend, points, short,
+    thinned,
 };
 use super::{Exhibit, ModelResult};
 use crate::evaluate::{Metrics, Validation};
@@ -61,8 +62,8 @@ impl Exhibit<'_> {
             Some((own.predicted - low, high - own.predicted))
         };
         Some(match shown.iter().map(reach).collect::<Option<Vec<_>>>() {
-            Some(reaches) => plot.with_y_err_asymmetric(reaches).with_legend("test, with interval"),
-            None => plot.with_legend("test"),
+            Some(reaches) => plot.with_y_err_asymmetric(reaches),
+            None => plot,
         })
     }
 
@@ -80,7 +81,6 @@ impl Exhibit<'_> {
             BandPlot::new(ends, edge(-1.0), edge(1.0))
                 .with_color(if share > 0.1 { "#cccccc" } else { GREY })
                 .with_opacity(0.35)
-                .with_legend(format!("±{:.0}%", 100.0 * share))
                 .into()
         };
         let mut plots: Vec<Plot> = vec![
@@ -88,27 +88,31 @@ impl Exhibit<'_> {
             band(0.1),
             curve(ends.map(|end| (end, end)), COLOURS[6]).with_stroke_width(0.8).into(),
         ];
+        let mut entries = vec![("out of fold", BLUE, LegendShape::Circle)];
+        entries.extend(test.as_ref().map(|_| ("test", ORANGE, LegendShape::Circle)));
+        entries.extend([
+            ("fitted line", RED, LegendShape::Line),
+            ("±10%", "#cacaca", LegendShape::Rect),
+            ("±20%", "#ededed", LegendShape::Rect),
+        ]);
+        let entries =
+            legend(entries.into_iter().map(|(label, colour, shape)| (label, colour.into(), shape)));
+        let bars = if test.is_some() { " Bars are prediction intervals." } else { "" };
         plots.extend(test.map(Plot::from));
-        plots.push(
-            points(all.iter().map(|own| (own.observed, own.predicted)), BLUE)
-                .with_legend("out of fold")
-                .into(),
-        );
+        plots.push(points(all.iter().map(|own| (own.observed, own.predicted)), BLUE).into());
         let line = metrics.slope.zip(metrics.intercept);
         plots.extend(line.map(|(slope, intercept)| {
-            curve(ends.map(|end| (end, intercept + slope * end)), RED)
-                .with_dashed()
-                .with_legend("fitted line")
-                .into()
+            curve(ends.map(|end| (end, intercept + slope * end)), RED).with_dashed().into()
         }));
         let caption = format!(
-            "Out of fold: RMSE {}, R² {}. The fitted line has slope {} and intercept {}.",
+            "Out of fold: RMSE {}, R² {}. The fitted line has slope {} and intercept {}.{bars}",
             figure(Some(metrics.rmse)),
             ratio(metrics.r2),
             ratio(metrics.slope),
             figure(metrics.intercept)
         );
         Chart::new(plots, [&format!("Observed {target}"), &format!("Predicted {target}")], USUAL)
+            .with(|layout| layout.with_legend_entries(entries))
             .titled(title, caption)
     }
 
@@ -158,7 +162,7 @@ impl Exhibit<'_> {
             .map(|test| {
                 format!(
                     " Breusch-Pagan test that their spread is even: p = {}.",
-                    ratio(Some(test.p_value))
+                    figure(Some(test.p_value))
                 )
             })
             .unwrap_or_default();

@@ -33,11 +33,15 @@ pub fn train(source: &Path, options: &Options, progress: &dyn Progress) -> Resul
         return Err(Error::Usage("train saves one model; give --model one name".into()));
     };
     let can_split = job.data.blocks.iter().any(|&block| block > 0);
-    let protocol = if can_split && options.calibration.method() != Method::None {
+    let mut protocol = if can_split && options.calibration.method() != Method::None {
         Protocol::new(&job, None, true)
     } else {
         Protocol::bare(&job)
     }?;
+    // Each of its fits holds a cross-validation, and more deals would only see the same rows again.
+    if let Some((_, folds)) = protocol.unseen.as_mut().filter(|_| recipe.name == DEFAULT_MODEL) {
+        folds.retain(|fold| fold.repeat == 0);
+    }
     let device = job.device(protocol.fits() + 1)?;
     let outcome =
         Trial { job: &job, protocol: &protocol, recipe, device: &device, out: None }.run(true)?;

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use burn::tensor::{Tensor, TensorData};
 
-use super::adapter::{Connection, Demands};
+#[cfg(feature = "gpu")]
+use super::connection::{Connection, Demands};
 use super::{Adapter, adapters};
 use crate::error::unknown;
 use crate::{Error, Result};
@@ -16,6 +17,9 @@ const GPU_WORTHY: JobSize = JobSize { members: 200, rows: 20_000 };
 /// Bytes that one wave of members may take. A CPU gains nothing from more than its threads hold.
 const CPU_MEMORY: usize = 48 << 20;
 const GPU_MEMORY: usize = 1 << 30;
+
+pub(super) const CUT_SHORT: &str =
+    "its driver ended a kernel early, as old versions of Mesa's llvmpipe do";
 
 /// The value of `--device`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -125,6 +129,9 @@ impl Device {
                 })
             }
             DeviceChoice::Auto | DeviceChoice::Cpu => Ok(Self::cpu()),
+#[cfg(not(feature = "gpu"))]
+DeviceChoice::Gpu(_) => Err(Error::Usage("this build has no GPU code; build it without `--no-default-features`, or use --device cpu".into())),
+#[cfg(feature = "gpu")]
             DeviceChoice::Gpu(index) => {
                 Ok(Self::on_gpu(index, Adapter::numbered(index)?.connection(Demands::Portable)?))
             }
@@ -144,6 +151,7 @@ impl Device {
         }
     }
 
+    #[cfg(feature = "gpu")]
     pub(super) fn on_gpu(index: usize, (burn, handle): Connection) -> Self {
         let limits = handle.limits();
         let buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
@@ -163,8 +171,11 @@ impl Device {
 
     /// The same device, connected as Burn's own tensor ops need it.
     pub(super) fn for_plain_ops(&self) -> Result<Self> {
-        let Some(adapter) = self.adapter() else { return Ok(self.clone()) };
-        Ok(Self { burn: adapter.connection(Demands::Everything)?.0, ..self.clone() })
+        #[cfg(feature = "gpu")]
+        if let Some(adapter) = self.adapter() {
+            return Ok(Self { burn: adapter.connection(Demands::Everything)?.0, ..self.clone() });
+        }
+        Ok(self.clone())
     }
 
     /// The same device, with cohorts split into waves of at most this many bytes.

@@ -7,10 +7,8 @@ use cubecl::prelude::*;
 use cubecl::server::Handle;
 
 use super::Device;
+use super::device::CUT_SHORT;
 use crate::Result;
-
-pub(super) const CUT_SHORT: &str =
-    "its driver ended a kernel early, as old versions of Mesa's llvmpipe do";
 
 const THREADS: u32 = 64;
 const GROUPS_PER_AXIS: u32 = 32_768;

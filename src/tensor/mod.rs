@@ -2,11 +2,19 @@
 //!
 //! Each op is a folder with its vocabulary, a SIMD kernel and a CubeCL kernel.
 
+#![cfg_attr(
+    not(feature = "gpu"),
+    allow(dead_code, unused_variables, unused_mut, reason = "only the GPU kernels need them")
+)]
+
 mod adapter;
 pub mod check;
+#[cfg(feature = "gpu")]
+mod connection;
 mod device;
 pub mod forest;
 pub mod knots;
+#[cfg(feature = "gpu")]
 mod launch;
 pub mod neighbours;
 mod neural;

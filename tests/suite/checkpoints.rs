@@ -11,7 +11,7 @@ use subgrade::tensor::Device;
 
 use crate::sandbox::{Sandbox, numbers};
 
-const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/checkpoints/reference");
+pub const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/checkpoints/reference");
 
 /// The expected numbers are what the release that wrote each file printed.
 #[test]

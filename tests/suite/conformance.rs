@@ -7,7 +7,7 @@ use subgrade::tensor::Device;
 
 use crate::tables::{dataset, fit, lab_csv, member, predict, table};
 
-const SMALL: &str = "epochs=3 ensemble=2 hidden=6 trees=4 n_estimators=12 iterations=8";
+pub const SMALL: &str = "epochs=3 ensemble=2 hidden=6 trees=4 n_estimators=12 iterations=8 evaluations=1500 effort=0.01";
 
 /// Settings that change the shape of the work, for members that share a cohort.
 const VARIED: [&str; 3] = [

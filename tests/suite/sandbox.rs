@@ -1,7 +1,7 @@
 //! An empty folder in which to run the real binary.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -27,6 +27,35 @@ impl Sandbox {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
         self
+    }
+
+    /// With a copy of a folder at `place`.
+    pub fn with_folder(self, folder: &Path, place: &Path) -> Self {
+        std::fs::read_dir(folder).unwrap().map(Result::unwrap).fold(self, |sandbox, entry| {
+            let (from, to) = (entry.path(), place.join(entry.file_name()));
+            if from.is_dir() {
+                sandbox.with_folder(&from, &to)
+            } else {
+                sandbox.with(to.to_str().unwrap(), std::fs::read(from).unwrap())
+            }
+        })
+    }
+
+    /// Starts a command, and hands it over once the condition holds.
+    pub fn start_until(&self, line: &str, is_ripe: impl Fn() -> bool) -> std::process::Child {
+        let mut child = self.command(line).spawn().unwrap();
+        while !is_ripe() {
+            assert!(child.try_wait().unwrap().is_none(), "it ended too soon");
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        child
+    }
+
+    /// As `kill -9` does.
+    pub fn kill_when(&self, line: &str, is_ripe: impl Fn() -> bool) {
+        let mut child = self.start_until(line, is_ripe);
+        child.kill().unwrap();
+        assert!(!child.wait().unwrap().success());
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -9,7 +9,8 @@ use std::rc::Rc;
 use super::program::{self, Node};
 use crate::numeric::cholesky::Dense;
 use crate::numeric::simd::with_simd;
-use crate::numeric::stats::dot;
+use crate::numeric::solve::project_out;
+use crate::numeric::stats::{dot, variance};
 use crate::numeric::sweep::Sweep;
 
 /// Of a unit of each term's squared length. It keeps near copies from cancelling at huge coefficients.
@@ -17,13 +18,20 @@ const RIDGE: f64 = 1e-12;
 /// An error this small, as a share of the target's variance, counts as exact.
 pub(super) const EXACT: f64 = 1e-11;
 
+/// The price of a squared coefficient per unit of its term's swing. Terms that cancel each other on
+/// the training rows need not cancel between them.
+const RISK: f64 = 0.33;
+/// A larger formula must gain more than a standard error, and more than the lesser of these shares
+/// of the target's variance and of its own error.
+const NEGLIGIBLE: [f64; 2] = [5e-4, 0.5];
+
 pub(super) struct Problem {
     pub columns: Vec<Vec<f64>>,
     pub ranges: Vec<[f64; 2]>,
     /// Centred, and of length 1.
     pub targets: Vec<f64>,
     pub ones: Vec<f64>,
-    pub max_size: usize,
+    pub max_size: Cell<usize>,
     pub parsimony: f64,
     /// A term's bounds may lie this many standard deviations from its mean.
     pub reach: f64,
@@ -36,6 +44,8 @@ pub(super) struct Term {
     /// Centred, and of length 1.
     pub values: Vec<f64>,
     overlap: f64,
+    /// How far it can stray within the ranges, in its standard deviations.
+    swing: f64,
     /// The places of the numbers that are worth refining.
     pub free: Vec<usize>,
     /// Its nodes, its plus sign, and its coefficient unless a leaf takes that.
@@ -51,6 +61,8 @@ pub(super) struct Candidate {
     /// `1 - R²`.
     pub error: f64,
     pub size: usize,
+    /// The part of its cost that is for large coefficients on terms that can stray far.
+    pub risk: f64,
     pub cost: f64,
 }
 
@@ -60,8 +72,12 @@ impl Problem {
         self.evaluations.set(self.evaluations.get() + 1);
         let [low, high] = program::bounds(&nodes, &self.ranges)?;
         let (free, is_carried) = program::freedom(&nodes);
-        let size = Some(nodes.len() + if is_carried { 1 } else { 3 })
-            .filter(|size| size - 1 <= self.max_size)?;
+        let size = Some(
+            nodes.len()
+                + nodes.iter().filter(|node| **node == Node::Aq).count()
+                + if is_carried { 1 } else { 3 },
+        )
+        .filter(|size| size - 1 <= self.max_size.get())?;
         let mut values = program::evaluate(&nodes, &self.columns, &mut self.stack.borrow_mut());
         let rows = values.len() as f64;
         let (centre, length, overlap) = with_simd!(_simd => {
@@ -73,10 +89,10 @@ impl Problem {
             (centre, length, dot(&values, &self.targets))
         });
         let deviation = length / rows.sqrt();
-        let is_tame =
-            nodes.len() == 1 || (high - centre).max(centre - low) < self.reach * deviation;
+        let swing = (high - centre).max(centre - low) / deviation;
+        let is_tame = nodes.len() == 1 || swing < self.reach;
         (is_tame && deviation > 1e-6 * centre.abs() && overlap.is_finite())
-            .then(|| Rc::new(Term { nodes, values, overlap, free, size }))
+            .then(|| Rc::new(Term { nodes, values, overlap, swing, free, size }))
     }
 
     /// What is minimised: an information criterion with a price per node.
@@ -91,6 +107,7 @@ impl Problem {
             coefficients: Vec::new(),
             error: 1.0,
             size: 0,
+            risk: 0.0,
             cost: 0.0,
         }
     }
@@ -121,7 +138,7 @@ impl Problem {
         {
             let gain =
                 self.targets.len() as f64 * worth(&model, least) / model.residual().max(EXACT);
-            if size - 1 <= self.max_size
+            if size - 1 <= self.max_size.get()
                 && gain > 0.5 * self.parsimony
                 && 2 * model.terms().count() <= self.targets.len()
             {
@@ -131,6 +148,11 @@ impl Problem {
             size -= terms[least].size;
         }
         let (kept, size) = (Vec::from_iter(model.terms()), size.saturating_sub(1));
+        let risk = RISK
+            * kept
+                .iter()
+                .map(|&term| model.coefficient(term).powi(2) * terms[term].swing)
+                .sum::<f64>();
         Candidate {
             terms: kept.iter().map(|&term| terms[term].clone()).collect(),
             products: kept
@@ -142,13 +164,29 @@ impl Problem {
             coefficients: kept.iter().map(|&term| model.coefficient(term)).collect(),
             error: model.residual(),
             size,
-            cost: self.cost(model.residual(), size),
+            risk,
+            cost: self.cost(model.residual(), size) + risk,
         }
     }
 
-    /// `1 - R²` when each row is left out of the fit of the coefficients.
-    pub fn left_out_error(&self, candidate: &Candidate) -> f64 {
-        use crate::numeric::solve::project_out;
+    /// The place of the smallest formula that is as good as the best on rows left out.
+    pub fn choose(&self, front: &[Candidate]) -> usize {
+        let misses = Vec::from_iter(front.iter().map(|own| self.left_out_errors(own)));
+        let error = |place: usize| misses[place].iter().sum::<f64>();
+        let cost = |place: usize| self.cost(error(place), front[place].size) + front[place].risk;
+        let best = (0..front.len()).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
+        let is_as_good = |&place: &usize| {
+            let gaps = Vec::from_iter(
+                misses[place].iter().zip(&misses[best]).map(|(own, best)| own - best),
+            );
+            let chance = (variance(&gaps) * gaps.len() as f64).sqrt();
+            error(place) - error(best) <= chance + NEGLIGIBLE[0].min(NEGLIGIBLE[1] * error(best))
+        };
+        (0..best).find(is_as_good).unwrap_or(best)
+    }
+
+    /// Each row's squared error when it is left out of the fit of the coefficients.
+    fn left_out_errors(&self, candidate: &Candidate) -> Vec<f64> {
         let (mut basis, mut residual) = (Vec::<Vec<f64>>::new(), self.targets.clone());
         for term in &candidate.terms {
             let mut new = term.values.clone();
@@ -162,6 +200,6 @@ impl Problem {
                 + basis.iter().map(|own| own[row] * own[row]).sum::<f64>();
             residual / (1.0 - leverage).max(1e-3)
         };
-        residual.iter().enumerate().map(left_out).map(|error| error * error).sum()
+        residual.iter().enumerate().map(left_out).map(|error| error * error).collect()
     }
 }

@@ -1,14 +1,22 @@
 //! Steady-state genetic programming, with an archive of the best formula of each size.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::candidate::{Candidate, EXACT, Problem};
+use super::candidate::{Candidate, EXACT, Problem, Term};
 use super::program::{self, Node};
 use super::refine::Refiner;
 use crate::numeric::random::Stream;
-use crate::numeric::stats::dot;
+use crate::numeric::stats::{dot, variance};
 
 const TOURNAMENT: usize = 3;
+/// Of the operators that are added, the share that centre an input on some row's value.
+const LOCAL_SHARE: f64 = 0.25;
+/// Per island, the largest size that it may reach. Small ones find a short law before a sum of
+/// rough terms hides it.
+const ISLANDS: [usize; 5] = [6, 10, usize::MAX, usize::MAX, usize::MAX];
+/// The share of the evaluations that the islands get.
+const APART: f64 = 0.6;
 /// Steps of refinement for a promising child, and for each formula on the final front.
 const BRIEF_STEPS: usize = 3;
 const FINAL_STEPS: usize = 30;
@@ -23,11 +31,8 @@ pub(super) struct Evolution<'a> {
     /// Per predictor, the reciprocal of its typical size.
     scales: Vec<f64>,
     stream: Stream,
+    deviations: Vec<f64>,
     archive: BTreeMap<usize, Candidate>,
-}
-
-pub(super) fn knob(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
 }
 
 impl<'a> Evolution<'a> {
@@ -43,6 +48,8 @@ impl<'a> Evolution<'a> {
             refiner,
             scales: problem.columns.iter().map(scale).collect(),
             stream,
+
+            deviations: problem.columns.iter().map(|own| variance(own).sqrt()).collect(),
             archive: BTreeMap::from([(0, problem.constant())]),
         }
     }
@@ -59,6 +66,12 @@ impl<'a> Evolution<'a> {
 
     /// Puts an operator above a subtree. Products are favoured, since the sum of terms adds anyway.
     fn wrap(&mut self, mut own: Vec<Node>, depth: usize) -> Vec<Node> {
+        if self.stream.unit() < LOCAL_SHARE
+            && self.binary.contains(&Node::Add)
+            && self.binary.contains(&Node::Mul)
+        {
+            return self.localise(own);
+        }
         let is_unary =
             self.binary.is_empty() || (!self.unary.is_empty() && self.stream.unit() < 0.35);
         let from = if is_unary { &self.unary } else { &self.binary };
@@ -89,8 +102,40 @@ impl<'a> Evolution<'a> {
         own
     }
 
+    /// An input in standard deviations from its value in some row, times a factor.
+    fn contrast(&mut self, row: usize) -> [Node; 3] {
+        let input = self.stream.below(self.scales.len());
+        let weight = 2.0 * self.factor().powi(2) / self.deviations[input].max(1e-100);
+        [
+            Node::Input(input, weight),
+            Node::Constant(-weight * self.problem.columns[input][row]),
+            Node::Add,
+        ]
+    }
+
+    /// Narrows a subtree to the rows near one, or makes it follow an input's distance from it.
+    fn localise(&mut self, mut own: Vec<Node>) -> Vec<Node> {
+        let size = |row: &usize| self.problem.targets[*row].abs();
+        let row = [(); 2]
+            .map(|()| self.stream.below(self.problem.targets.len()))
+            .into_iter()
+            .max_by(|a, b| size(a).total_cmp(&size(b)))
+            .unwrap_or(0);
+        own.extend(self.contrast(row));
+        own.push(if self.binary.contains(&Node::Aq) && self.stream.below(4) > 0 {
+            Node::Aq
+        } else {
+            Node::Mul
+        });
+        own
+    }
+
     fn grow(&mut self, depth: usize) -> Vec<Node> {
-        let leaf = vec![self.input()];
+        let leaf = vec![if self.stream.unit() < LOCAL_SHARE / 2.0 {
+            Node::Constant(1.0)
+        } else {
+            self.input()
+        }];
         (0..depth).fold(leaf, |own, _| {
             if self.stream.below(2) == 0 { self.wrap(own, depth - 1) } else { own }
         })
@@ -133,6 +178,16 @@ impl<'a> Evolution<'a> {
         [&nodes[..start], &part, &nodes[end + 1..]].concat()
     }
 
+    fn term(&self, nodes: &[Node]) -> Option<Rc<Term>> {
+        let nodes = program::simplified(nodes);
+        let may_divide = nodes.contains(&Node::Aq) && self.binary.contains(&Node::Div);
+        self.problem.term(if may_divide {
+            program::plainer(nodes, &self.problem.ranges)
+        } else {
+            nodes
+        })
+    }
+
     fn child(&mut self, parent: &Candidate, mate: &Candidate) -> Option<Candidate> {
         let mut pick = |own: &Candidate| own.terms.get(self.stream.below(own.terms.len())).cloned();
         let (own, theirs, mut terms) = (pick(parent), pick(mate), parent.terms.clone());
@@ -140,16 +195,19 @@ impl<'a> Evolution<'a> {
             (0, _, Some(theirs)) => theirs,
             (turn @ 2.., Some(own), theirs) => {
                 // Mostly the changed term takes the old one's place. Otherwise least squares picks.
-                terms.retain(|term| turn < 5 || !std::rc::Rc::ptr_eq(term, &own));
+                terms.retain(|term| turn < 5 || !Rc::ptr_eq(term, &own));
                 let nodes = self.vary(&own.nodes, &theirs.as_ref().unwrap_or(&own).nodes);
-                self.problem.term(program::simplified(&nodes))?
+                self.term(&nodes)?
             }
-            _ => self.problem.term(program::simplified(&self.grow(3)))?,
+            _ => {
+                let nodes = self.grow(3);
+                self.term(&nodes)?
+            }
         };
-        terms.retain(|term| self.adds && !std::rc::Rc::ptr_eq(term, &new));
+        terms.retain(|term| self.adds && !Rc::ptr_eq(term, &new));
         terms.push(new.clone());
         let child = self.problem.sum(parent, &terms);
-        let is_kept = child.terms.last().is_some_and(|last| std::rc::Rc::ptr_eq(last, &new));
+        let is_kept = child.terms.last().is_some_and(|last| Rc::ptr_eq(last, &new));
         let is_promising = is_kept && (child.cost < parent.cost || self.stream.below(12) == 0);
         let first = if self.stream.below(4) == 0 { 0 } else { child.terms.len().saturating_sub(1) };
         Some(if is_promising {
@@ -167,7 +225,7 @@ impl<'a> Evolution<'a> {
     }
 
     fn record(&mut self, candidate: &Candidate) {
-        if self.archive.get(&candidate.size).is_none_or(|held| candidate.error < held.error) {
+        if self.archive.get(&candidate.size).is_none_or(|held| candidate.cost < held.cost) {
             self.archive.insert(candidate.size, candidate.clone());
         }
     }
@@ -200,16 +258,16 @@ impl<'a> Evolution<'a> {
     /// The formulas that no smaller one beats, from the constant up. Islands evolve apart and then
     /// together, since one population soon agrees on its terms.
     pub fn run(mut self, size: usize, evaluations: usize) -> Vec<Candidate> {
-        let islands = knob("ISLANDS", 4.0) as usize;
-        let mut all = Vec::new();
-        for island in 1..=islands {
+        let (mut all, largest) = (Vec::new(), self.problem.max_size.get());
+        for (limit, island) in ISLANDS.into_iter().zip(1..) {
             let mut population = vec![self.problem.constant(); size];
+            self.problem.max_size.set(limit.min(largest));
             self.evolve(
                 &mut population,
-                (evaluations as f64 * knob("APART", 0.6)) as usize * island / islands,
+                (evaluations as f64 * APART) as usize * island / ISLANDS.len(),
             );
             population.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-            all.extend(population.into_iter().take(size.div_ceil(islands)));
+            all.extend(population.into_iter().take(size.div_ceil(ISLANDS.len())));
         }
         all.extend(self.front());
         self.evolve(&mut all, evaluations - evaluations / 20);

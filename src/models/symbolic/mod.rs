@@ -1,7 +1,7 @@
 //! Symbolic regression: genetic programming over sums of terms, with their numbers refined.
 //!
 //! A formula's size is its number of nodes, where an input with its coefficient is one and the
-//! intercept is free, as in Operon.
+//! intercept is free, as in Operon. An analytic quotient counts as two.
 
 mod candidate;
 mod evolution;
@@ -110,8 +110,9 @@ fn fit(cohort: &Cohort, member: &Member) -> Symbolic {
             .map(|target| (target - centre) / (spread * (searched.len() as f64).sqrt()))
             .collect(),
         ones: vec![1.0; searched.len()],
-        max_size: params.count("max_size"),
+        max_size: params.count("max_size").into(),
         parsimony: params.real("parsimony"),
+
         reach: params.real("reach"),
         evaluations: 0.into(),
         stack: Vec::new().into(),
@@ -133,9 +134,7 @@ fn fit(cohort: &Cohort, member: &Member) -> Symbolic {
         if spread > 0.0 { params.count("evaluations") } else { 0 },
     );
 
-    let costs: Vec<f64> =
-        front.iter().map(|own| problem.cost(problem.left_out_error(own), own.size)).collect();
-    let chosen = (0..front.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0);
+    let chosen = problem.choose(&front);
     let names: Vec<Expression> =
         predictors.iter().map(|own| own.expression(&inputs.columns).for_complete_rows()).collect();
     let point = |(place, own): (usize, &Candidate)| Point {
@@ -202,7 +201,7 @@ impl Model for Symbolic {
             ),
             Hyperparameter::new(
                 "evaluations",
-                "50000",
+                "150000",
                 Domain::Count(1, 1_000_000_000),
                 "Terms that are tried, those of refinement included",
             ),
@@ -214,10 +213,10 @@ impl Model for Symbolic {
             ),
             Hyperparameter::new(
                 "operators",
-                "add,sub,mul,div,square,sqrt,log,exp",
+                "add,sub,mul,div,aq,square,sqrt,log,exp",
                 Domain::Set(&[
-                    "add", "sub", "mul", "div", "square", "sqrt", "log", "exp", "tanh", "sin",
-                    "cos", "abs",
+                    "add", "sub", "mul", "div", "aq", "square", "sqrt", "log", "exp", "tanh",
+                    "sin", "cos", "abs",
                 ]),
                 "What a formula may use",
             ),

@@ -22,6 +22,8 @@ pub(super) enum Node {
     Sub,
     Mul,
     Div,
+    /// The analytic quotient `a / sqrt(1 + b²)`, which has no pole.
+    Aq,
     Square,
     Sqrt,
     Log,
@@ -34,11 +36,12 @@ pub(super) enum Node {
 
 use Node::*;
 
-pub(super) const OPERATORS: [(&str, Node); 12] = [
+pub(super) const OPERATORS: [(&str, Node); 13] = [
     ("add", Add),
     ("sub", Sub),
     ("mul", Mul),
     ("div", Div),
+    ("aq", Aq),
     ("square", Square),
     ("sqrt", Sqrt),
     ("log", Log),
@@ -53,7 +56,7 @@ impl Node {
     pub fn arity(self) -> usize {
         match self {
             Input(..) | Constant(_) => 0,
-            Add | Sub | Mul | Div => 2,
+            Add | Sub | Mul | Div | Aq => 2,
             _ => 1,
         }
     }
@@ -71,6 +74,7 @@ impl Node {
             Sub => a - b,
             Mul => a * b,
             Div => a / b,
+            Aq => a / (1.0 + b * b).sqrt(),
             Square => a * a,
             Sqrt => a.sqrt(),
             Log => ln(a),
@@ -98,6 +102,7 @@ impl Node {
                 Some([low - slack, high + slack])
             }
             Div => (c > 1.0 / LARGEST || d < -1.0 / LARGEST).then(hull),
+            Aq => Div.bounds([a, b], Square.bounds([c, d], [c, d])?.map(|end| (1.0 + end).sqrt())),
             Square | Abs if a < 0.0 && b > 0.0 => Some([0.0, hull()[1]]),
             Sqrt => (a >= 0.0).then(hull),
             Log => (a > 1.0 / LARGEST).then(hull),
@@ -144,6 +149,19 @@ pub(super) fn bounds(nodes: &[Node], ranges: &[[f64; 2]]) -> Option<[f64; 2]> {
     })
 }
 
+/// With a plain division for each analytic quotient whose divisor is too large to tell them apart.
+pub(super) fn plainer(mut nodes: Vec<Node>, ranges: &[[f64; 2]]) -> Vec<Node> {
+    for at in 1..nodes.len() {
+        let divisor = || bounds(&nodes[start(&nodes, at - 1)..at], ranges);
+        if nodes[at] == Aq
+            && divisor().is_some_and(|[low, high]| low == high || low > 2.0 || high < -2.0)
+        {
+            nodes[at] = Div;
+        }
+    }
+    simplified(&nodes)
+}
+
 /// The value for each row of the predictors. `stack` is room.
 pub(super) fn evaluate(nodes: &[Node], columns: &[Vec<f64>], stack: &mut Vec<f64>) -> Vec<f64> {
     /// Each operator gets a loop of its own, which then vectorises.
@@ -163,7 +181,7 @@ pub(super) fn evaluate(nodes: &[Node], columns: &[Vec<f64>], stack: &mut Vec<f64
         match node {
             Input(input, weight) => own.iter_mut().zip(&columns[input]).for_each(#[inline(always)] |(value, x)| *value = weight * x),
             Constant(value) => own.fill(value),
-            _ => each!(node, own, &above[..rows], Add Sub Mul Div Square Sqrt Log Exp Tanh Sin Cos Abs),
+            _ => each!(node, own, &above[..rows], Add Sub Mul Div Aq Square Sqrt Log Exp Tanh Sin Cos Abs),
         }
     });
     stack[..rows].into()
@@ -191,7 +209,7 @@ pub(super) fn simplified(nodes: &[Node]) -> Vec<Node> {
         out.extend(put);
     }
     // A term's own coefficient and the intercept do what an outermost constant would.
-    while let [.., Constant(_), Add | Sub | Mul | Div] = out[..] {
+    while let [.., Constant(_), Add | Sub | Mul | Div | Aq] = out[..] {
         out.truncate(out.len() - 2);
     }
     out
@@ -209,6 +227,10 @@ pub(super) fn freedom(nodes: &[Node]) -> (Vec<usize>, bool) {
             Input(..) | Constant(_) => Some(at - 1),
             Mul | Div => left.or(right),
             Square | Sqrt | Abs => left,
+            Aq => {
+                free.extend(right);
+                left
+            }
             Add | Sub if left.is_some() && right.is_some() => {
                 free.extend(right);
                 left
@@ -234,6 +256,16 @@ pub(super) fn spelled(nodes: &[Node], inputs: &[Expression]) -> Option<(f64, Exp
             (Constant(value), ..) => Some((value, Expression::Number(1.0))),
             (Mul, Some((a, x)), Some((b, y))) => Some((a * b, Operation::Multiply.of([x, y]))),
             (Div, Some((a, x)), Some((b, y))) => Some((a / b, Operation::Divide.of([x, y]))),
+            (Aq, Some((a, x)), Some(y)) => {
+                let square = Operation::Power.of([whole(y), Expression::Number(2.0)]);
+                Some((
+                    a,
+                    Operation::Divide.of([
+                        x,
+                        Operation::Sqrt.of([Expression::sum([Expression::Number(1.0), square])]),
+                    ]),
+                ))
+            }
             (Add | Sub, Some(first), Some((b, y))) => {
                 let mut sides = [first, (if node == Sub { -b } else { b }, y)];
                 sides.sort_by_key(|(factor, part)| {

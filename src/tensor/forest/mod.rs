@@ -4,11 +4,13 @@
 //! kernels compare ranks, so every device reaches the same leaf.
 
 mod cpu;
+#[cfg(feature = "gpu")]
 mod gpu;
 
 use rayon::prelude::*;
 
 use super::Device;
+#[cfg(feature = "gpu")]
 use super::launch::Gpu;
 use crate::Result;
 use crate::numeric::stats::sorted;
@@ -111,8 +113,9 @@ impl<'a> Ranked<'a> {
 /// Each lookup's sums. A GPU adds in f32.
 pub fn sum_leaves(device: &Device, lookups: &[Lookup]) -> Result<Vec<Vec<f64>>> {
     let ranked = lookups.par_iter().map(Ranked::new);
-    match Gpu::of(device) {
-        Some(gpu) => gpu::sum_leaves(&gpu, &ranked.collect::<Vec<_>>()),
-        None => Ok(ranked.map(|ranked| cpu::sum_leaves(&ranked)).collect()),
+    #[cfg(feature = "gpu")]
+    if let Some(gpu) = Gpu::of(device) {
+        return gpu::sum_leaves(&gpu, &ranked.collect::<Vec<_>>());
     }
+    Ok(ranked.map(|ranked| cpu::sum_leaves(&ranked)).collect())
 }

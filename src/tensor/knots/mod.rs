@@ -6,8 +6,10 @@
 //! (Friedman 1991, section 3.9).
 
 mod cpu;
+#[cfg(feature = "gpu")]
 mod gpu;
 
+#[cfg(feature = "gpu")]
 use super::launch::Gpu;
 use super::{Device, Search, search};
 use crate::Result;
@@ -58,11 +60,10 @@ pub struct Scan {
 
 /// Runs forward passes to their end.
 pub fn run<S: Search<Question = Scan>>(device: &Device, searches: &mut [S]) -> Result<()> {
-    match Gpu::of(device) {
-        Some(gpu) => search::in_step(searches, |scans| gpu::scan(&gpu, scans)),
-        None => {
-            search::one_by_one(searches, |scan, (): &mut ()| scan.knots = cpu::scan(scan));
-            Ok(())
-        }
+    #[cfg(feature = "gpu")]
+    if let Some(gpu) = Gpu::of(device) {
+        return search::in_step(searches, |scans| gpu::scan(&gpu, scans));
     }
+    search::one_by_one(searches, |scan, (): &mut ()| scan.knots = cpu::scan(scan));
+    Ok(())
 }

@@ -4,11 +4,13 @@
 //! host measures the shortlist in f64.
 
 mod cpu;
+#[cfg(feature = "gpu")]
 mod gpu;
 
 use rayon::prelude::*;
 
 use super::Device;
+#[cfg(feature = "gpu")]
 use super::launch::Gpu;
 use crate::Result;
 
@@ -76,6 +78,7 @@ pub fn nearest<T: Send>(
     probes: &[Probe],
     visit: impl Fn(usize, usize, &[Neighbour]) -> T + Sync,
 ) -> Result<Vec<Vec<T>>> {
+    #[cfg(feature = "gpu")]
     if let Some(gpu) = Gpu::of(device) {
         return gpu::nearest(&gpu, probes, &visit);
     }

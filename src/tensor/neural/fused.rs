@@ -8,10 +8,10 @@ use burn::backend::Dispatch;
 use burn::tensor::{DType, Int, Tensor, TensorData};
 
 use super::network::TILE;
-use super::ops::{NetworkOps, RECORD, REPORT, Seat};
+use super::ops::{NetworkOps, RECORD, REPORT, Seat, UNWRITTEN};
 use super::{Device, Epoch, Losses, Query, Samples, Settings, Trained, Trainee, Trainer};
 use crate::Result;
-use crate::tensor::launch::CUT_SHORT;
+use crate::tensor::device::CUT_SHORT;
 
 #[derive(Default)]
 struct Packer {
@@ -156,7 +156,7 @@ pub(super) fn predict(device: &Device, queries: &[Query]) -> Result<Vec<Vec<f32>
     let unpack = |seat: &Seat| {
         let own = rest[..seat.valid.len()].to_vec();
         rest = &rest[own.len().next_multiple_of(TILE)..];
-        if own.contains(&super::gpu::UNWRITTEN) { Err(device.failure(CUT_SHORT)) } else { Ok(own) }
+        if own.contains(&UNWRITTEN) { Err(device.failure(CUT_SHORT)) } else { Ok(own) }
     };
     seats.iter().map(unpack).collect()
 }

@@ -7,6 +7,7 @@
 mod counter;
 mod cpu;
 mod fused;
+#[cfg(feature = "gpu")]
 mod gpu;
 mod network;
 mod ops;

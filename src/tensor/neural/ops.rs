@@ -3,9 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+#[cfg(feature = "gpu")]
+#[allow(unused_imports, reason = "the macro below names the back ends")]
+use burn::backend::Cube;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 #[allow(unused_imports, reason = "the macro below names the back ends")]
-use burn::backend::{Backend, Cube, Dispatch, Flex, backend_extension};
+use burn::backend::{Backend, Dispatch, Flex, backend_extension};
 
 use super::training::Batches;
 use super::{Epoch, Network, Settings};
@@ -16,6 +19,9 @@ pub(super) const RECORD: usize = 16;
 /// Floats that `train_epoch` reports per order: the summed squared errors in training and in
 /// validation, 1 if the latter is a record, and the number of samples met.
 pub(super) const REPORT: usize = 4;
+
+/// What an output holds until a kernel writes it.
+pub(super) const UNWRITTEN: f32 = f32::MIN;
 
 /// Where one network's share lies in the flat tensors that a cohort's networks have in common.
 #[derive(Clone, Debug)]
@@ -38,7 +44,7 @@ impl Seat {
     }
 }
 
-#[backend_extension(Flex, Cube)]
+#[backend_extension(Flex, Cube: cfg(feature = "gpu"))]
 pub trait NetworkOps: Backend {
     /// For each order: every mini-batch gradient and AdamW step of an epoch, then the validation
     /// loss, keeping the weights if it is the lowest so far. Returns the state and the reports.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::network::TILE;
-use super::{Device, Network, Samples, gpu};
+use super::{Device, Network, Samples};
 use crate::Result;
 
 pub(super) const BETA1: f32 = 0.9;
@@ -153,7 +153,9 @@ impl Load {
     pub fn of_network(device: &Device, network: &Network, rows: usize) -> Result<Self> {
         let mut floats = 5 * network.size();
         let mut work = 0.0;
+        #[cfg(feature = "gpu")]
         if device.is_gpu() {
+            use super::gpu;
             gpu::admit(network, device.memory())?;
             let slices = gpu::slices(network, rows.div_ceil(TILE));
             floats += slices * gpu::slice_floats(network);

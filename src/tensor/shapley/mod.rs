@@ -9,6 +9,7 @@
 //! `H = Σ v C` back up, and each edge credits H times its own change of g.
 
 mod cpu;
+#[cfg(feature = "gpu")]
 mod gpu;
 mod walk;
 
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 
 use super::Device;
 use super::forest::{Lookup, Ranked};
+#[cfg(feature = "gpu")]
 use super::launch::Gpu;
 use crate::Result;
 use walk::Walk;
@@ -45,20 +47,22 @@ impl Game<'_> {
 
 /// The worth of no player, and `[row, width]` sums. A pair's value is the mean of its two.
 pub fn attribute(device: &Device, game: &Game) -> Result<(f64, Vec<f64>)> {
-    let (ranked, gpu, forest) = (Ranked::new(&game.lookup), Gpu::of(device), game.lookup.forest);
+    let (ranked, forest) = (Ranked::new(&game.lookup), game.lookup.forest);
     let nodes = forest.iter().map(Vec::len).max().unwrap_or(1)
         * if game.background.is_some() { 16 } else { 1 };
-    let lot = (if gpu.is_some() { GPU_LOT } else { CPU_LOT } / nodes).max(FEWEST_TREES);
-    let mut blocks = if gpu.is_some() { Vec::new() } else { cpu::Block::all(game, &ranked) };
+    let lot = (if device.is_gpu() { GPU_LOT } else { CPU_LOT } / nodes).max(FEWEST_TREES);
+    let mut blocks = if device.is_gpu() { Vec::new() } else { cpu::Block::all(game, &ranked) };
     let (mut base, mut sums) = (0.0, vec![0.0; game.lookup.rows * game.width()]);
     for trees in forest.chunks(lot) {
         let walks: Vec<Walk> =
             trees.par_iter().map(|tree| Walk::new(game, &ranked, tree)).collect();
         base = walks.iter().fold(base, |sum, walk| sum + walk.mean);
-        match &gpu {
-            Some(gpu) => gpu::add(gpu, game, &ranked, &walks, &mut sums)?,
-            None => cpu::add(game, &walks, &mut blocks),
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = Gpu::of(device) {
+            gpu::add(&gpu, game, &ranked, &walks, &mut sums)?;
+            continue;
         }
+        cpu::add(game, &walks, &mut blocks);
     }
     cpu::collect(&blocks, game.width(), &mut sums);
     Ok((base, sums))

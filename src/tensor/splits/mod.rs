@@ -8,6 +8,7 @@
 
 pub(super) mod definition;
 mod gain;
+#[cfg(feature = "gpu")]
 mod gpu;
 mod histogram;
 mod ranks;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use ranks::{MISSING, Ranks};
 
+#[cfg(feature = "gpu")]
 use super::launch::Gpu;
 use super::{Device, Search, search};
 use crate::Result;
@@ -197,6 +199,7 @@ impl Level {
 
 /// Grows trees to their end.
 pub fn run<S: Search<Question = Level>>(device: &Device, searches: &mut [S]) -> Result<()> {
+    #[cfg(feature = "gpu")]
     if let Some(gpu) = Gpu::of(device) {
         let mut scanner = gpu::Scanner::new(gpu);
         return search::in_step(searches, |levels| scanner.scan(levels));

@@ -28,9 +28,6 @@ use kernels::{Kernel, LEARN, PREDICT, VALIDATE};
 use table::Table;
 use tile::{HEADER, THREADS};
 
-/// What an output holds until a kernel writes it.
-pub(super) const UNWRITTEN: f32 = f32::MIN;
-
 /// Operations in one launch: a tenth of a second on an integrated GPU, where a desktop's
 /// watchdog allows two seconds.
 const LAUNCH_COST: usize = 20_000_000_000;
@@ -211,8 +208,10 @@ impl NetworkOps for CubeBackend {
         numbers: CubeTensor,
         seats: &[Seat],
     ) -> CubeTensor {
-        let outputs =
-            vec![UNWRITTEN; seats.iter().map(|seat| seat.valid.len().next_multiple_of(TILE)).sum()];
+        let outputs = vec![
+            super::ops::UNWRITTEN;
+            seats.iter().map(|seat| seat.valid.len().next_multiple_of(TILE)).sum()
+        ];
         let mut launcher = Launcher::new(
             [state, samples, numbers],
             seats[0].network.form,

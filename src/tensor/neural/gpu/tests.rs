@@ -3,7 +3,7 @@
 use burn::backend::DispatchDevice;
 use cubecl::prelude::*;
 
-use crate::tensor::adapter::Demands;
+use crate::tensor::connection::Demands;
 use crate::tensor::{Adapter, Device, adapters};
 
 /// A connection of its own, or `None` after saying that the test is skipped.
