@@ -30,7 +30,6 @@ from synthetic import Table
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
-
 LAB_ROWS = 1000
 
 Peer = Callable[[Table], float]
@@ -61,7 +60,7 @@ def scaled(make: Callable[[], Any]) -> Peer:
 
 def earth(table: Table) -> float:
     code = f"""x <- as.matrix(d[-ncol(d)]); k <- seq_len(nrow(d)) %% {table.folds};
-        invisible(earth(x[1:50, ], d$y[1:50]));
+        invisible(earth(x[1:30, ], d$y[1:30]));
         fit <- function(f) earth(x[k != f, ], d$y[k != f], degree = 2);
         cat(system.time(for (f in unique(k)) fit(f))[["elapsed"]])"""
     return float(foreign.r(code, table.x, table.y))

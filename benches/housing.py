@@ -34,9 +34,8 @@ def main() -> None:
     for (part, model), splits in found.items():
         test, unseen = zip(*splits, strict=True)
         spread = f"± {statistics.stdev(test):.2f} ({min(test):.2f} to {max(test):.2f})"
-        print(
-            f"{part:32}{model:9} test {statistics.mean(test):.2f} {spread}; unseen {statistics.mean(unseen):.2f}"
-        )
+        both = f"test {statistics.mean(test):.2f} {spread}; unseen {statistics.mean(unseen):.2f}"
+        print(f"{part:32}{model:9} {both}")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def main() -> None:
         table, saved = networks.write_table(Path(spare), ROWS), Path(spare) / "model"
 
         def ours(*more: str) -> tuple[float, Array]:
-            line = [saved, table, "--rows=40", "--device=cpu", "--threads=1", *more]
+            line = [saved, table, "--rows=64", "--device=cpu", "--threads=1", *more]
             report = product.run(options.binary, "explain", *line).report
             return report["seconds"] / len(report["shap"]), np.array(report["shap"])
 
@@ -101,7 +101,8 @@ def main() -> None:
             ratios.append(min(found.values()) / own)
             each = ", ".join(f"{name} {1000 * seconds:.0f}" for name, seconds in found.items())
             print(
-                f"{model}: error {error(values, exact):.2%}; ms a row: {1000 * own:.2f}, against {each}"
+                f"{model}: error {error(values, exact):.2%};",
+                f"ms a row: {1000 * own:.2f}, against {each}",
             )
             print(
                 f"  ratio {ratios[-1]:.1f}; with every coalition {found['exact'] / whole:.1f}",

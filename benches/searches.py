@@ -48,7 +48,8 @@ def main() -> None:
         gaps = logs[search] - logs["random"]
         spread = gaps.std(ddof=1) / np.sqrt(len(gaps))
         print(
-            f"{search:8}{np.exp(gaps.mean()):7.3f} ± {spread:.3f}; ahead in {sum(gaps < 0)} of {len(gaps)}",
+            f"{search:8}{np.exp(gaps.mean()):7.3f} ± {spread:.3f};",
+            f"ahead in {sum(gaps < 0)} of {len(gaps)}",
             flush=True,
         )
     missed = "tpe" in logs and any(

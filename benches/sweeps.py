@@ -72,7 +72,8 @@ def sparrow(binary: Path, folder: Path) -> float:
     line += ["--search=ssa", "--generation=30", "--trials=7500", *spaces.options("xgb", space)]
     outcome = product.run(binary, "tune", *line)
     print(
-        f"sparrow search: {outcome.cpu_seconds:.1f} CPU-seconds, {outcome.report['fitted']} distinct trials"
+        f"sparrow search: {outcome.cpu_seconds:.1f} CPU-seconds,",
+        f"{outcome.report['fitted']} distinct trials",
     )
     return outcome.cpu_seconds
 
@@ -89,7 +90,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as spare:
         missed = sparrow(options.binary, Path(spare)) > SPARROW_GOAL
         print(
-            "model rows  peer      search: ours, theirs, ratio; best RMSE   replay: ours, theirs, ratio"
+            "model rows  peer      search: ours, theirs, ratio; best RMSE",
+            "  replay: ours, theirs, ratio",
         )
         for model, rows in itertools.product(options.models, options.rows):
             case = Case(model, rows, 16, STEPS // -(-9 * rows // 10 // peer.BATCH))
@@ -129,7 +131,8 @@ def main() -> None:
                 search = f"{own.seconds:14.2f}{searched:8.1f}{searched / own.seconds:7.1f}"
                 scores = f"{own.report['best']['cv']['rmse']:7.2f}{best:5.2f}"
                 print(
-                    f"{model:5}{rows:5}  {name:8}{search}{scores}{again:14.2f}{replayed:8.1f}{replayed / again:7.1f}",
+                    f"{model:5}{rows:5}  {name:8}{search}{scores}",
+                    f"{again:14.2f}{replayed:8.1f}{replayed / again:7.1f}",
                     flush=True,
                 )
     raise SystemExit("a goal was missed" if missed else 0)

@@ -80,7 +80,8 @@ def main() -> None:
                 )
                 ratios.append(theirs / own)
                 print(
-                    f"{name:9}{rows:7}{pairs!s:>7}{own:10.4f}{theirs:10.3f} {peer:8}{theirs / own:7.1f}",
+                    f"{name:9}{rows:7}{pairs!s:>7}{own:10.4f}",
+                    f"{theirs:10.3f} {peer:8}{theirs / own:7.1f}",
                     flush=True,
                 )
     raise SystemExit(f"the goal is {GOAL}" if min(ratios) < GOAL else 0)

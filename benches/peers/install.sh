@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the tools that benches/baselines.py and benches/oracle_*.py compare with: R, earth and
+# Installs the tools that the scripts in benches/ compare with: R, earth and
 # Weka from Debian (as root), and the Python ones into the active environment.
 set -euo pipefail
 apt-get update -qq

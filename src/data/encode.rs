@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::{Column, Inputs, Predictor, level};
 use crate::formula::Expression;
 use crate::formula::Operation::Subtract;
+use crate::numeric::simd::with_simd;
 use crate::numeric::stats::{mean, median, sorted, variance};
+
+/// Rows that are encoded together, so that their slots stay in the cache.
+const BLOCK: usize = 128;
 
 /// How a model wants its inputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -46,6 +50,7 @@ pub struct Cut {
 }
 
 /// The bounded score and its slope.
+#[inline(always)]
 fn bound(score: f64) -> (f64, f64) {
     let stretch = 1.0 + score * score / 9.0;
     (score / stretch.sqrt(), 1.0 / (stretch * stretch.sqrt()))
@@ -94,29 +99,62 @@ impl Coding {
         }
     }
 
-    #[inline]
-    fn encode(&self, value: f64, bounded: bool, put: &mut impl FnMut(f64)) {
-        match self {
-            Self::Number { median, centre, scale, knots, flagged } => {
-                let known = if value.is_nan() { *median } else { value };
-                let score = ((known - centre) * scale).clamp(-1e100, 1e100);
-                put(if bounded { bound(score).0 } else { score });
-                for pair in knots.windows(2) {
-                    put(((known - pair[0]) / (pair[1] - pair[0])).clamp(0.0, 1.0) - 0.5);
+    /// Hands each of its slots to `put`, for all of `values` at once. `slot` is room to work in.
+    fn encode(
+        &self,
+        values: &[f64],
+        bounded: bool,
+        slot: &mut Vec<f64>,
+        put: &mut impl FnMut(&[f64]),
+    ) {
+        slot.resize(values.len(), 0.0);
+        match *self {
+            Self::Number { median, centre, scale, ref knots, flagged } => {
+                let known = move |value: f64| if value.is_nan() { median } else { value };
+                put(mapped(
+                    values,
+                    slot,
+                    #[inline(always)]
+                    move |value| {
+                        let score = ((known(value) - centre) * scale).clamp(-1e100, 1e100);
+                        if bounded { bound(score).0 } else { score }
+                    },
+                ));
+                for &[low, high] in knots.array_windows() {
+                    put(mapped(
+                        values,
+                        slot,
+                        #[inline(always)]
+                        move |value| ((known(value) - low) / (high - low)).clamp(0.0, 1.0) - 0.5,
+                    ));
                 }
-                if *flagged {
-                    put(f64::from(value.is_nan()));
+                if flagged {
+                    put(mapped(values, slot, |value| f64::from(value.is_nan())));
                 }
             }
-            Self::Category { levels } => {
-                let own = level(value);
-                let met = levels.iter().any(|&(other, _)| other == own);
-                levels.iter().for_each(|&(other, share)| {
-                    put(if met { f64::from(other == own) - share } else { 0.0 })
-                });
+            Self::Category { ref levels } => {
+                let place = |&value: &f64| {
+                    levels
+                        .iter()
+                        .position(|own| own.0 == level(value))
+                        .map_or(f64::NAN, |place| place as f64)
+                };
+                let places: Vec<f64> = values.iter().map(place).collect();
+                for (own, &(_, share)) in levels.iter().enumerate() {
+                    put(mapped(&places, slot, move |place| {
+                        if place.is_nan() { 0.0 } else { f64::from(place == own as f64) - share }
+                    }));
+                }
             }
         }
     }
+}
+
+fn mapped<'a>(values: &[f64], slot: &'a mut [f64], map: impl Fn(f64) -> f64) -> &'a [f64] {
+    with_simd!(_simd => for (own, &value) in slot.iter_mut().zip(values) {
+        *own = map(value);
+    });
+    slot
 }
 
 impl Encoder {
@@ -137,32 +175,37 @@ impl Encoder {
         self.widths().sum()
     }
 
-    /// Hands each slot of a row to `put`, in order.
-    pub fn encode(&self, inputs: &Inputs, row: usize, mut put: impl FnMut(f64)) {
+    /// Hands `put` each slot's place, and its values in the rows.
+    pub fn encode(&self, inputs: &Inputs, rows: &[usize], mut put: impl FnMut(usize, &[f64])) {
+        let (mut values, mut slot, mut places) = (Vec::new(), Vec::new(), 0..);
         for (column, coding) in &self.codings {
-            coding.encode(inputs.columns[*column].values[row], self.bounded, &mut put);
+            values.clear();
+            values.extend(inputs.columns[*column].at(rows));
+            coding.encode(&values, self.bounded, &mut slot, &mut |own| {
+                put(places.next().unwrap_or(0), own)
+            });
         }
     }
 
     /// The rows' slots, row-major.
     pub fn matrix(&self, inputs: &Inputs, rows: &[usize]) -> Vec<f64> {
-        let mut slots = Vec::with_capacity(rows.len() * self.width());
-        rows.iter().for_each(|&row| self.encode(inputs, row, |value| slots.push(value)));
-        slots
+        let width = self.width();
+        let mut all = vec![0.0; rows.len() * width];
+        for (rows, block) in rows.chunks(BLOCK).zip(all.chunks_mut(BLOCK * width.max(1))) {
+            self.encode(inputs, rows, |slot, values| {
+                block
+                    .chunks_exact_mut(width)
+                    .zip(values)
+                    .for_each(|(row, &value)| row[slot] = value)
+            });
+        }
+        all
     }
 
     /// The rows' values of each slot.
     pub fn columns(&self, inputs: &Inputs, rows: &[usize]) -> Vec<Vec<f64>> {
-        let mut slots: Vec<_> = (0..self.width()).map(|_| Vec::with_capacity(rows.len())).collect();
-        for (column, coding, first) in self.placed() {
-            for value in inputs.columns[column].at(rows) {
-                let mut slot = first;
-                coding.encode(value, self.bounded, &mut |own| {
-                    slots[slot].push(own);
-                    slot += 1;
-                });
-            }
-        }
+        let mut slots = Vec::new();
+        self.encode(inputs, rows, |_, values| slots.push(values.into()));
         slots
     }
 
@@ -180,7 +223,9 @@ impl Encoder {
             self.placed().find(|(column, ..)| *column == predictor.column())?;
         let score = |value: f64| {
             let mut own = None;
-            coding.encode(value, self.bounded, &mut |slot| _ = own.get_or_insert(slot));
+            coding.encode(&[value], self.bounded, &mut Vec::new(), &mut |slot| {
+                _ = own.get_or_insert(slot[0])
+            });
             own.unwrap_or(0.0)
         };
         match (coding, predictor) {

@@ -52,13 +52,16 @@ struct Process {
     local: f64,
     length: f64,
     noise: f64,
+    /// The factor on the last two parts' deviation, per unit of [`Adjustment::level`].
+    tilt: f64,
 }
 
 impl Process {
-    const SETTINGS: usize = 4;
+    const SETTINGS: usize = 5;
 
     fn scaled(mut self, setting: usize, factor: f64) -> Self {
-        *[&mut self.slope, &mut self.local, &mut self.length, &mut self.noise][setting] *= factor;
+        *[&mut self.slope, &mut self.local, &mut self.length, &mut self.noise, &mut self.tilt]
+            [setting] *= factor;
         self
     }
 }
@@ -94,26 +97,32 @@ impl Adjustment {
         libm::log(value.max(self.limits[0]) + process.shift)
     }
 
+    /// How far above the mean a row's prediction lies, in quarters of the range.
+    fn level(&self, process: Process, own: &Specimen) -> f64 {
+        let [low, high] = self.limits.map(|limit| self.bend(process, limit));
+        4.0 * (self.bend(process, own.predicted) - self.bend(process, self.centre)) / (high - low)
+    }
+
     fn kernel(&self, process: Process, [a, b]: [&Specimen; 2]) -> f64 {
         let gap = |((a, b), scale): ((&f64, &f64), &Option<f64>)| match scale {
             Some(scale) if !(a - b).is_nan() => (a - b) * (a - b) * scale * scale,
             _ => f64::from(a.to_bits() != b.to_bits()),
         };
         let distance: f64 = a.inputs.iter().zip(&b.inputs).zip(&self.scales).map(gap).sum();
-        let [low, high] = self.limits.map(|limit| self.bend(process, limit));
-        let level = |own: &Specimen| {
-            4.0 * (self.bend(process, own.predicted) - self.bend(process, self.centre))
-                / (high - low)
-        };
-        1.0 + process.slope * level(a) * level(b)
-            + process.local * libm::exp(-distance / process.length)
+        let levels = [a, b].map(|own| self.level(process, own));
+        let local = libm::log(process.tilt) * (levels[0] + levels[1]) - distance / process.length;
+        1.0 + process.slope * levels[0] * levels[1] + process.local * libm::exp(local)
+    }
+
+    fn noise(&self, process: Process, own: &Specimen) -> f64 {
+        process.noise * libm::pow(process.tilt, 2.0 * self.level(process, own))
     }
 
     fn informed<'a>(&'a self, process: Process, known: &'a [Specimen]) -> Option<Informed<'a>> {
         let mut matrix = Dense::zeros(known.len(), known.len());
         for (a, b) in (0..known.len()).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             matrix.row_mut(a)[b] = self.kernel(process, [&known[a], &known[b]])
-                + if a == b { process.noise } else { 0.0 };
+                + if a == b { self.noise(process, &known[a]) } else { 0.0 };
         }
         let residuals: Vec<f64> = known
             .iter()
@@ -185,6 +194,7 @@ impl Adjustment {
                     local,
                     length: length * varying,
                     noise: noise * (1.0 + local),
+                    tilt: 1.0,
                 },
             ));
         }
@@ -233,7 +243,7 @@ impl Adjustment {
             // With a Laplace error, since one odd family should not choose the scale.
             (
                 over(&|own| own[0] * own[0]),
-                libm::log(over(&|own| own[1])) + over(&|own| own[2]),
+                libm::log(over(&|own| own[1].abs())) + over(&|own| own[2]),
                 process,
             )
         };
@@ -248,11 +258,15 @@ impl Adjustment {
         frame.sharpest =
             all.iter().min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0.is_finite())?.2;
         frame.likeliest = likeliest.2;
-        // The games reuse the rows, so the rank is that which the rows themselves allow.
-        let share = ((observed.len() + 1) as f64 * level / observed.len() as f64).min(1.0);
+        // The games reuse the rows, and those of a family err together. So the rank is that of a
+        // sample whose size lies between the families and the rows.
+        let size = ((observed.len() * first.len()) as f64).sqrt();
+        let share = ((size + 1.0) * level.midpoint(1.0) / size).min(1.0);
+        // A requirement leans on one bound, so each must hold its own half of the risk.
         let reach = |games: &Vec<_>| {
             let scores = sorted(frame.play(frame.likeliest, games.iter()).iter().map(|own| own[1]));
-            scores.get(((share * scores.len() as f64).ceil() as usize).checked_sub(1)?).copied()
+            let rank = ((share * scores.len() as f64).ceil() as usize).checked_sub(1)?;
+            Some(scores[rank].max(-scores[scores.len() - 1 - rank]))
         };
         frame.reaches = games.iter().map_while(reach).collect();
         Some(frame)
@@ -273,7 +287,7 @@ impl Adjustment {
                     (informed.at(row), self.bend(process, row.observed));
                 [
                     informed.restored(centre).min(self.limits[1]) - row.observed,
-                    (actual - centre).abs() / deviation,
+                    (actual - centre) / deviation,
                     libm::log(deviation) + actual,
                 ]
             }));
@@ -291,7 +305,7 @@ impl Informed<'_> {
             - dot(&kernels, &self.factor.solve(&kernels));
         (
             self.frame.bend(self.process, row.predicted) + dot(&kernels, &self.weights),
-            (left.max(0.0) + self.process.noise).sqrt(),
+            (left.max(0.0) + self.frame.noise(self.process, row)).sqrt(),
         )
     }
 

@@ -4,6 +4,9 @@
 //! take part. Each is enumerated where its share of the evaluations allows. Otherwise it gets
 //! random orders of its own, each with its reverse, which errs far less than one order for all.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::Explainer;
@@ -23,9 +26,10 @@ const FEWEST_ROUNDS: usize = 2;
 /// Bits of a coalition that vary within one tile of a network's kernel.
 const TILE_BITS: usize = 5;
 
-/// The game of a row against one background row.
+/// The games of some rows against one background row. Only rows that differ from it in the same
+/// players, and are sampled, share one.
 struct Duel {
-    row: usize,
+    rows: Vec<usize>,
     other: usize,
     /// The players that differ. Where it is enumerated, the nth has bit n of a coalition.
     among: Vec<usize>,
@@ -34,52 +38,68 @@ struct Duel {
 }
 
 impl Duel {
-    fn new(
+    fn all(
         explainer: &Explainer,
         [rows, background]: [&Inputs; 2],
-        row: usize,
+        lot: Range<usize>,
         other: usize,
         share: usize,
-    ) -> Self {
-        let columns =
-            rows.columns.iter().zip(&background.columns).zip(&explainer.players.of_columns);
-        let differing = columns.filter(|((own, theirs), _)| {
-            own.values[row].to_bits() != theirs.values[other].to_bits()
-        });
-        let mut among: Vec<usize> = differing.map(|(_, &player)| player).collect();
-        among.sort_unstable();
-        among.dedup();
-        let (count, mut turns) = (among.len(), Vec::new());
-        let round = 2 * count.saturating_sub(1);
-        if count <= MOST_ENUMERATED && 1 << count <= share.max(FEWEST_ROUNDS * round + 2) {
-            // From tile to tile the last inputs then change most often, and an LSTM keeps its first steps.
-            among[TILE_BITS.min(count)..].reverse();
-        } else {
-            let mut stream = explainer.seed.child("row", row).child("background", other).stream();
+    ) -> Vec<Self> {
+        let mut alike = BTreeMap::<Vec<usize>, Vec<usize>>::new();
+        for row in lot {
+            let columns =
+                rows.columns.iter().zip(&background.columns).zip(&explainer.players.of_columns);
+            let differing = columns.filter(|((own, theirs), _)| {
+                own.values[row].to_bits() != theirs.values[other].to_bits()
+            });
+            let mut among: Vec<usize> = differing.map(|(_, &player)| player).collect();
+            among.sort_unstable();
+            among.dedup();
+            alike.entry(among).or_default().push(row);
+        }
+        let mut duels = Vec::new();
+        for (mut among, rows) in alike {
+            let (count, mut turns) = (among.len(), Vec::new());
+            let round = 2 * count.saturating_sub(1);
+            if count <= MOST_ENUMERATED && 1 << count <= share.max(FEWEST_ROUNDS * round + 2) {
+                // From tile to tile the last inputs then change most often, and an LSTM keeps its first steps.
+                among[TILE_BITS.min(count)..].reverse();
+                duels.extend(rows.into_iter().map(|row| Self {
+                    rows: vec![row],
+                    other,
+                    among: among.clone(),
+                    turns: Vec::new(),
+                }));
+                continue;
+            }
+            let mut stream = explainer.seed.child("background", other).child("orders", 0).stream();
             for _ in 0..FEWEST_ROUNDS.max(share / round) {
                 let first = turns.len();
                 turns.extend(0..count);
                 stream.shuffle(&mut turns[first..]);
             }
+            duels.push(Self { rows, other, among, turns });
         }
-        Self { row, other, among, turns }
+        duels
     }
 
     /// An order's two ends are the rows themselves, which need no blend.
     fn blends(&self) -> usize {
         match self.among.len() {
             count if self.turns.is_empty() => 1 << count,
-            count => 2 * (count - 1) * (self.turns.len() / count),
+            count => 2 * (count - 1) * (self.turns.len() / count) * self.rows.len(),
         }
     }
 
-    /// Adds a column's value in each blend, given its player's values: absent, then present.
-    fn blend(&self, player: usize, sides: [f64; 2], values: &mut Vec<f64>) {
+    /// Adds a column's value in each blend, given it in the background row and in each of the rows.
+    /// Rows lie side by side, so a tile of them differs from the last in one player, and an LSTM
+    /// keeps its steps before that.
+    fn blend(&self, player: usize, absent: f64, present: &[f64], values: &mut Vec<f64>) {
         let count = self.among.len();
         match self.among.iter().position(|&own| own == player) {
-            None => values.resize(values.len() + self.blends(), sides[0]),
+            None => values.resize(values.len() + self.blends(), absent),
             Some(place) if self.turns.is_empty() => {
-                values.extend((0..self.blends()).map(|set| sides[set >> place & 1]))
+                values.extend((0..self.blends()).map(|set| [absent, present[0]][set >> place & 1]))
             }
             Some(place) => {
                 for turn in self
@@ -87,7 +107,8 @@ impl Duel {
                     .chunks(count)
                     .flat_map(|turns| [turns[place], count - 1 - turns[place]])
                 {
-                    values.extend((1..count).map(|joined| sides[usize::from(turn < joined)]));
+                    values.resize(values.len() + turn * present.len(), absent);
+                    (turn + 1..count).for_each(|_| values.extend_from_slice(present));
                 }
             }
         }
@@ -136,13 +157,16 @@ pub(super) fn sums(
     let is_gpu =
         explainer.model.kind.device(&explainer.model.params, explainer.device).path() == Path::Gpu;
     let batch = if is_gpu { GPU_BATCH } else { CPU_BATCH };
-    let lot = (batch / settings.evaluations.max(1)).max(1);
+    // A tile of rows at a time, unless that would leave a thread idle.
+    let tile =
+        if rows.rows >= rayon::current_num_threads() << TILE_BITS { 1 << TILE_BITS } else { 1 };
+    let lot = (batch / settings.evaluations.max(1)).max(1).next_multiple_of(tile);
 
     let of_lot = |(number, (values, variances)): (usize, (&mut [f64], &mut [f64]))| {
-        let pairs = (0..values.len() / width)
-            .flat_map(|row| (0..background.rows).map(move |other| (number * lot + row, other)));
-        let mut duels: Vec<Duel> =
-            pairs.map(|(row, other)| Duel::new(explainer, tables, row, other, share)).collect();
+        let own = number * lot..number * lot + values.len() / width;
+        let mut duels: Vec<Duel> = (0..background.rows)
+            .flat_map(|other| Duel::all(explainer, tables, own.clone(), other, share))
+            .collect();
         let sampled =
             duels.iter().filter(|duel| !duel.turns.is_empty()).map(|duel| duel.among.len()).max();
         if let (Some(count), true) = (sampled, settings.interactions) {
@@ -165,11 +189,9 @@ pub(super) fn sums(
             let blends = rows.with_values(count, |column| {
                 let mut values = Vec::with_capacity(count);
                 for duel in taken {
-                    let sides = [
-                        background.columns[column].values[duel.other],
-                        rows.columns[column].values[duel.row],
-                    ];
-                    duel.blend(explainer.players.of_columns[column], sides, &mut values);
+                    let present = Vec::from_iter(rows.columns[column].at(&duel.rows));
+                    let absent = background.columns[column].values[duel.other];
+                    duel.blend(explainer.players.of_columns[column], absent, &present, &mut values);
                 }
                 values
             });
@@ -178,18 +200,22 @@ pub(super) fn sums(
             for duel in taken {
                 let worth;
                 (worth, rest) = rest.split_at(duel.blends());
-                let sums = &mut values[duel.row % lot * width..][..width];
-                if duel.turns.is_empty() {
-                    credit(sums, players, &duel.among, worth, weight);
-                } else {
-                    let ends = [other_ends[duel.other], own_ends[duel.row]];
-                    duel.estimate(
-                        worth,
-                        ends,
-                        weight,
-                        sums,
-                        &mut variances[duel.row % lot * players..],
-                    );
+                for (place, &row) in duel.rows.iter().enumerate() {
+                    let sums = &mut values[row % lot * width..][..width];
+                    if duel.turns.is_empty() {
+                        credit(sums, players, &duel.among, worth, weight);
+                    } else {
+                        let worth =
+                            Vec::from_iter(worth[place..].iter().step_by(duel.rows.len()).copied());
+                        let ends = [other_ends[duel.other], own_ends[row]];
+                        duel.estimate(
+                            &worth,
+                            ends,
+                            weight,
+                            sums,
+                            &mut variances[row % lot * players..],
+                        );
+                    }
                 }
             }
         }

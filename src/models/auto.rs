@@ -36,11 +36,9 @@ const PORTFOLIO: &[Entry] = &[
     ("weight_gaussian_process_log", "gaussian-process", "subset=500", true),
     ("weight_xgb", "xgb", BOOSTING, false),
     ("weight_xgb_log", "xgb", BOOSTING, true),
-    ("weight_catb_log", "catb", "", true),
-    ("weight_extra_trees", "extra-trees", "max_features=0.7", false),
-    ("weight_quadratic", "quadratic", "", false),
+    ("weight_catb", "catb", "", false),
+    ("weight_ridge", "ridge", "", false),
     ("weight_symbolic", "symbolic", "evaluations=15000", false),
-    ("weight_symbolic_log", "symbolic", "evaluations=15000", true),
 ];
 
 /// What `effort` scales.
@@ -142,6 +140,8 @@ struct Student<'a> {
     member: &'a Member,
     scales: Scales,
     logs: Arc<[f64]>,
+    /// In rows. Those of one block count as one piece of evidence.
+    shrinkage: f64,
     /// Rows to fit on, and rows to weigh by.
     folds: Vec<(Arc<[usize]>, Vec<usize>)>,
 }
@@ -149,8 +149,8 @@ struct Student<'a> {
 impl<'a> Student<'a> {
     fn new(cohort: &Cohort, member: &'a Member) -> Self {
         let (scales, rows) = (Scales::new(cohort, member), &member.rows);
-        let count =
-            member.params.count("folds").min(split::gather(&cohort.data.blocks, rows).len());
+        let blocks = split::gather(&cohort.data.blocks, rows).len();
+        let count = member.params.count("folds").min(blocks);
         let dealt = split::deal(&cohort.data.blocks, rows, count, member.seed.child("blend", 0))
             .filter(|_| count > 1);
         let fold = |dealt: &Vec<usize>, fold: usize| {
@@ -165,6 +165,7 @@ impl<'a> Student<'a> {
         let used = if rows.len() > MANY_ROWS { 1 } else { count };
         Self {
             member,
+            shrinkage: member.params.real("shrinkage") * rows.len() as f64 / blocks as f64,
             logs: cohort
                 .labels(member)
                 .iter()
@@ -188,8 +189,7 @@ impl<'a> Student<'a> {
             .fold(f64::MAX, f64::min)
             .max(1e-300);
         let entry = |a: usize, b: usize| {
-            dot(fitted[a], fitted[b]) / least
-                + if a == b { self.member.params.real("shrinkage") } else { 0.0 }
+            dot(fitted[a], fitted[b]) / least + if a == b { self.shrinkage } else { 0.0 }
         };
         let products: Vec<Vec<f64>> =
             (0..fitted.len()).map(|a| (0..fitted.len()).map(|b| entry(a, b)).collect()).collect();
@@ -329,9 +329,9 @@ impl Model for Auto {
             ),
             Hyperparameter::new(
                 "shrinkage",
-                "40",
+                "60",
                 Domain::Real(1e-6, 1e9),
-                "The pull of the weights towards equal, in rows",
+                "The pull of the weights towards equal, in mixes or named families",
             ),
             Hyperparameter::new(
                 "effort",

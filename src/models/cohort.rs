@@ -157,8 +157,16 @@ pub(super) fn row_by_row<M: Sync>(
     requests: &[super::Request<M>],
     at: impl Fn(&M, usize) -> f64 + Sync,
 ) -> Vec<Vec<f64>> {
-    requests
-        .par_iter()
-        .map(|(model, rows)| rows.par_iter().with_min_len(64).map(|&row| at(model, row)).collect())
-        .collect()
+    in_blocks(requests, |model, rows| rows.iter().map(|&row| at(model, row)).collect())
+}
+
+/// The same for a model that answers a few hundred rows at once.
+pub(super) fn in_blocks<M: Sync>(
+    requests: &[super::Request<M>],
+    at: impl Fn(&M, &[usize]) -> Vec<f64> + Sync,
+) -> Vec<Vec<f64>> {
+    let answer = |(model, rows): &super::Request<M>| {
+        rows.par_chunks(256).map(|rows| at(model, rows)).collect::<Vec<_>>().concat()
+    };
+    requests.par_iter().map(answer).collect()
 }

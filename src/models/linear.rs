@@ -14,13 +14,13 @@ pub struct Linear {
 }
 
 impl Linear {
-    pub(super) fn at(&self, inputs: &Inputs, row: usize) -> f64 {
-        let (mut sum, mut slot) = (self.coefficients[0], 0);
-        self.encoder.encode(inputs, row, |value| {
-            slot += 1;
-            sum += self.coefficients[slot] * value;
+    pub(super) fn at(&self, inputs: &Inputs, rows: &[usize]) -> Vec<f64> {
+        let mut sums = vec![self.coefficients[0]; rows.len()];
+        self.encoder.encode(inputs, rows, |slot, values| {
+            let slope = self.coefficients[1 + slot];
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += slope * value);
         });
-        sum
+        sums
     }
 }
 
@@ -49,7 +49,7 @@ impl Model for Linear {
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        Ok(super::row_by_row(requests, |model, row| model.at(inputs, row)))
+        Ok(super::in_blocks(requests, |model, rows| model.at(inputs, rows)))
     }
 
     fn parameters(&self) -> Option<usize> {

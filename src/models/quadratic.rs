@@ -152,15 +152,17 @@ impl Model for Quadratic {
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        Ok(super::row_by_row(requests, |model, row| {
-            let mut factors = vec![1.0];
-            model.encoder.encode(inputs, row, |value| factors.push(value));
-            model
-                .terms
-                .iter()
-                .zip(&model.coefficients)
-                .map(|(&[a, b], coefficient)| coefficient * factors[a] * factors[b])
-                .sum()
+        Ok(super::in_blocks(requests, |model, rows| {
+            let factors =
+                [vec![vec![1.0; rows.len()]], model.encoder.columns(inputs, rows)].concat();
+            let terms = model.terms.iter().zip(&model.coefficients);
+            let at = |row: usize| {
+                terms
+                    .clone()
+                    .map(|(&[a, b], coefficient)| coefficient * factors[a][row] * factors[b][row])
+                    .sum()
+            };
+            (0..rows.len()).map(at).collect()
         }))
     }
 

@@ -53,7 +53,7 @@ impl Model for Ridge {
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        Ok(super::row_by_row(requests, |model, row| model.0.at(inputs, row)))
+        Ok(super::in_blocks(requests, |model, rows| model.0.at(inputs, rows)))
     }
 
     fn formula(&self, columns: &[Column]) -> Option<Expression> {

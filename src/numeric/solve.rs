@@ -1,5 +1,6 @@
 //! Dense least squares.
 
+use super::simd::with_simd;
 use super::stats::dot;
 
 /// A column is dependent when less than this share of its length is new.
@@ -34,12 +35,15 @@ pub fn least_squares(columns: Vec<Vec<f64>>, mut target: Vec<f64>) -> Vec<f64> {
 
 /// Removes from `vector` its part along each orthonormal vector, and returns those parts.
 pub fn project_out(basis: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
-    let remove = |direction: &Vec<f64>| {
+    let mut overlaps = Vec::with_capacity(basis.len());
+    with_simd!(_simd => for direction in basis {
         let overlap = dot(direction, vector);
-        vector.iter_mut().zip(direction).for_each(|(value, along)| *value -= overlap * along);
-        overlap
-    };
-    basis.iter().map(remove).collect()
+        for (value, along) in vector.iter_mut().zip(direction) {
+            *value -= overlap * along;
+        }
+        overlaps.push(overlap);
+    });
+    overlaps
 }
 
 /// The weights, not negative and of sum 1, that minimise `wᵀ products w`. Weight moves between

@@ -51,6 +51,14 @@ pub(super) struct ModelLock {
     pub rmse_by_seed: Vec<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chosen: Vec<Configuration>,
+    /// Only from a GPU: see [`early_loss`].
+    pub early_loss: Option<f64>,
+}
+
+/// The first network's training loss in its fifth epoch. Rounding has not yet parted the devices
+/// there, so it shows a change that the spread of the final score would hide.
+pub(super) fn early_loss(losses: &[(f64, Option<f64>)]) -> Option<f64> {
+    losses.iter().take(5).next_back().map(|own| own.0)
 }
 
 impl ModelLock {
@@ -73,6 +81,8 @@ impl ModelLock {
             rmse: result.cv.map(|cv| cv.rmse),
             hashes: hashes.collect(),
             rmse_by_seed: result.rmse_by_seed.clone(),
+            early_loss: early_loss(&result.losses)
+                .filter(|_| !result.rmse_by_seed.is_empty() && result.tuned.is_none()),
             chosen: chosen.cloned().unwrap_or_default(),
         }
     }

@@ -42,7 +42,14 @@ pub(super) struct Outcome {
 
 /// Keeps the losses of a cohort's first network.
 #[derive(Default)]
-struct Losses(Mutex<Vec<(f64, Option<f64>)>>);
+pub(super) struct Losses(Mutex<Vec<(f64, Option<f64>)>>);
+
+impl Losses {
+    /// Per epoch, in training and in validation.
+    pub fn take(&self) -> Vec<(f64, Option<f64>)> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
 
 impl Observer for Losses {
     fn epoch(&self, reports: &[EpochReport]) {
@@ -247,12 +254,11 @@ impl Trial<'_> {
                 ..Checkpoint::new(fit?, data, protocol.final_rows(), job.seed.0, self.device)?
             })
         };
-        let losses = std::mem::take(&mut *losses.0.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(Outcome {
             checkpoint: last.into_iter().next().filter(|_| wants_model).map(save),
             held_out,
             tuned,
-            losses,
+            losses: losses.take(),
             coverages: Coverages { method, level, cv: on_cv, unseen: on_unseen, test: on_test },
             information,
             seconds,

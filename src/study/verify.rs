@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::compare::Contest;
-use super::lock::{Lock, ModelLock, PartLock, essence};
+use super::lock::{Lock, ModelLock, PartLock, early_loss, essence};
 use super::run::Prepared;
 use super::stages::Stages;
+use super::trial::Losses;
 use super::{Compute, Progress, Study, folder};
 use crate::error::unknown;
 use crate::evaluate::{Fingerprint, cross_validate};
-use crate::models::{Cohort, Configuration, Fitted, Member, Recipe, Wrapper, fit_mixed};
+use crate::models::{Cohort, Configuration, Fitted, Member, Observer, Recipe, Wrapper, fit_mixed};
 use crate::numeric::figure;
 use crate::numeric::stats::sample_deviation;
 use crate::tensor::DeviceChoice;
@@ -22,6 +23,7 @@ use crate::{Error, Result};
 /// model that no seed moves may differ by this share, as single precision can tip a choice.
 const DEVIATIONS: f64 = 5.0;
 const LEAST_SHARE: f64 = 0.02;
+const EARLY_SHARE: f64 = 0.01;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Verifying {
@@ -117,14 +119,26 @@ fn check(
             Recipe { wrapper, ..recipe.clone() },
             (DEVIATIONS * deviation).max(LEAST_SHARE * recorded),
         );
+        let losses = Arc::new(Losses::default());
+        let observer: Arc<dyn Observer> =
+            Arc::new([job.progress.fitting(&recipe.name), losses.clone()]);
         let again = cross_validate(
             &job.data,
             &recipe,
             &contest.protocol.folds,
             job.seed,
             &contest.device,
-            &job.progress.fitting(&recipe.name),
+            &observer,
         )?;
+        let both = locked.early_loss.zip(early_loss(&losses.take()));
+        if let Some((before, now)) =
+            both.filter(|(before, now)| (now - before).abs() > EARLY_SHARE * before)
+        {
+            let [now, before] = [now, before].map(|own| figure(Some(own)));
+            return Ok(Err(format!(
+                "its training loss early in the first fold is {now}, and was {before}"
+            )));
+        }
         return Ok(again.pooled(&job.data).map_err(|failure| failure.to_string()).and_then(|cv| {
             let [now, before, margin] = [cv.rmse, recorded, allowed].map(|own| figure(Some(own)));
             let words = format!(

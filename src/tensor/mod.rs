@@ -4,7 +4,7 @@
 
 #![cfg_attr(
     not(feature = "gpu"),
-    allow(dead_code, unused_variables, unused_mut, reason = "only the GPU kernels need them")
+    allow(dead_code, unused, reason = "only the GPU kernels need them")
 )]
 
 mod adapter;

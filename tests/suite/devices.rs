@@ -38,7 +38,7 @@ fn each_op_matches_its_plain_definition_on_each_device() {
     for device in [Device::cpu()].into_iter().chain(gpu()) {
         let findings = subgrade::tensor::check::against_definitions(&device).unwrap();
         assert!(
-            findings.len() == 6 && findings.iter().all(|finding| finding.passed),
+            findings.len() == 5 && findings.iter().all(|finding| finding.passed),
             "{findings:#?}"
         );
     }

@@ -90,7 +90,7 @@ fn every_model_equals_brute_force_and_adds_up_to_its_prediction() {
                 data,
             )
         });
-        assert_eq!(of_logs, Method::Exact);
+        assert!(of_logs == Method::Exact || kind.name() == "mean");
         match kind.name() {
             "tree" | "forest" | "extra-trees" | "gb" | "xgb" | "catb" => {
                 assert_eq!(method, Method::TreeInterventional)

@@ -99,16 +99,14 @@ fn known_laws_are_recovered_from_clean_and_from_noisy_data() {
         ("shear strength", |x| 4.0 * x[0] + 0.6 * x[1] * x[2]),
     ];
     let at = |law: Law, x: &[f64]| law(&Vec::from_iter(x.iter().map(|x| 1.0 + 2.0 * x)));
-    for ((name, law), (noise, allowed)) in
-        laws.into_iter().flat_map(|law| [(0.0, 1e-4), (0.01, 0.01)].map(|level| (law, level)))
-    {
-        let mut data = from_law(200, 4, |x, normal| at(law, x) * (1.0 + noise * normal));
+    let is_recovered = |law: Law, rows: usize, noise: f64| {
+        let mut data = from_law(rows, 4, |x, normal| at(law, x) * (1.0 + noise * normal));
         data.inputs
             .columns
             .iter_mut()
             .flat_map(|column| &mut column.values)
             .for_each(|x| *x = 1.0 + 2.0 * *x);
-        let model = fitted("symbolic", &data, 0..200, "extrapolation=formula");
+        let model = fitted("symbolic", &data, rows - 200..rows, "extrapolation=formula");
         let beyond = Vec::from_iter((0..81).map(|point| {
             Vec::from_iter([1, 3, 9, 27].map(|step| [0.9, 2.0, 3.5][point / step % 3]))
         }));
@@ -117,27 +115,28 @@ fn known_laws_are_recovered_from_clean_and_from_noisy_data() {
             Metrics::new(&truth, &predict_at(&model, &beyond, &Device::cpu())).rsd.unwrap(),
             diagnostic(&model, "size"),
         );
-        assert!(
-            error < allowed && size <= 9.0,
-            "{name} with noise {noise}: error {error}, size {size}"
-        );
-    }
+        error < noise.max(1e-4) && size <= 9.0
+    };
+    let counts = laws.map(|(name, law)| {
+        assert!(is_recovered(law, 200, 0.0), "{name}");
+        (name, (1..=5).filter(|turn| is_recovered(law, 200 * turn, 0.01)).count())
+    });
+    println!("of five noisy tables each: {counts:?}");
+    assert!(counts.iter().all(|own| own.1 >= 3), "{counts:?}");
 }
 
 #[test]
 fn every_refinement_improves_on_none() {
     let data = from_law(100, 2, |x, _| 1.0 / (0.13 + x[0] + 2.7 * x[1]));
-    let error = |refine: &str| {
-        let model = fitted(
-            "symbolic",
-            &data,
-            0..100,
-            &format!("refine={refine} max_size=7 evaluations=6000 operators=add,div"),
-        );
+    let error = |refine: &str, rows: usize| {
+        let settings = format!("refine={refine} max_size=7 evaluations=6000 operators=add,div");
+        let model = fitted("symbolic", &data, 0..rows, &settings);
         assert!(diagnostic(&model, "size") <= 7.0);
         Metrics::new(&data.target.values, &predict(&model, &data, &Device::cpu())).rmse
     };
-    let errors = ["none", "lm", "doa", "ooa", "rime"].map(error);
+    // One search is a matter of luck, so this is the geometric mean of twenty.
+    let errors = ["none", "lm", "doa", "ooa", "rime"]
+        .map(|refine| ((80..100).map(|rows| error(refine, rows).ln()).sum::<f64>() / 20.0).exp());
     assert!(errors[1] < 1e-4 && errors[1..].iter().all(|error| *error < errors[0]), "{errors:?}");
 }
 

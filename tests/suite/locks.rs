@@ -46,20 +46,23 @@ fn verify_names_the_first_thing_that_differs() {
 #[test]
 fn a_lock_from_a_gpu_verifies_on_the_cpu_and_still_notices_a_wrong_rate() {
     let (Some(_), sandbox) = (gpu(), Sandbox::new().with("t.csv", lab_csv(60))) else { return };
-    sandbox.run(&format!("{RUN} --device gpu --set ann.hidden=8 --set ann.embedding=0 --set ann.patience=0 --set ann.epochs=40 --set xgb.n_estimators=12 --tune=xgb --set xgb.max_depth=2,4 --search grid")).succeeds();
+    sandbox.run(&format!("{RUN} --model gb --set gb.n_estimators=12 --device gpu --set ann.hidden=8 --set ann.embedding=0 --set xgb.n_estimators=12 --tune=xgb --set xgb.max_depth=2,4 --search grid")).succeeds();
     let verdict = sandbox.json("verify o --device cpu");
     assert!(
-        (0..2).all(|model| verdict["checked"][model]["verdict"]
+        (0..3).all(|model| verdict["checked"][model]["verdict"]
             .as_str()
             .unwrap()
             .contains("spread over seeds")),
         "{verdict}"
     );
     let rate = subgrade::models::Recipe::new("ann", []).unwrap().params.real("learning_rate");
-    differs(
-        sandbox.run(&format!("verify o --set ann.learning_rate={}", rate / 10.0)),
-        "model ann: its RMSE",
-    );
+    for wrong in [rate / 10.0, rate * 10.0] {
+        differs(
+            sandbox.run(&format!("verify o --set ann.learning_rate={wrong}")),
+            "model ann: its training loss",
+        );
+    }
+    differs(sandbox.run("verify o --set gb.learning_rate=0.01"), "model gb: its RMSE");
 }
 
 /// `checkpoints/reference/add.sh` made these. They are copied, since resuming a sweep writes to it.

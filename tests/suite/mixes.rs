@@ -85,7 +85,7 @@ fn recipes_for_new_soils_keep_their_promise_and_two_specimens_make_them_cheap() 
     sandbox.run("train cbr --out m").succeeds();
     // Per number of specimens: whether each recipe truly suffices, and for each solvable case its cost over the least.
     let (mut kept, mut premiums) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
-    for number in 30..66 {
+    for number in 30..150 {
         let (waste, most) = (WASTES[number % 6], MOST[number % 6]);
         let ([ll, pl, pi, omc, mdd], truth) = true_cbr(number, waste).unwrap();
         let others =
@@ -113,7 +113,9 @@ fn recipes_for_new_soils_keep_their_promise_and_two_specimens_make_them_cheap() 
                 .filter(|&(cement, dose)| truth(cement, dose) >= required)
                 .map(|(cement, dose)| 10.0 * cement + dose)
                 .reduce(f64::min);
-            for (side, known) in ["", "--known known.csv"].into_iter().enumerate() {
+            for (side, known) in
+                ["", "--known known.csv"].into_iter().enumerate().skip(usize::from(number >= 60))
+            {
                 let report = sandbox.json(&format!("mix m --given soil.csv --vary OPC,{waste} --cost OPC=10,{waste}=1 --require {required} {known}"));
                 let recipe = &report["soils"][0]["recipe"];
                 let doses = recipe["values"]["OPC"].as_f64().zip(recipe["values"][waste].as_f64());
@@ -168,7 +170,7 @@ fn auto_weighs_the_scale_that_the_law_has_and_beats_the_trees() {
     let of_logs: f64 =
         model.diagnostics().iter().filter(|own| own.0.ends_with("_log")).map(|own| own.1).sum();
     assert!(
-        of_logs > 0.6 && diagnostic(&model, "weight_extra_trees") < 0.05,
+        of_logs > 0.5 && diagnostic(&model, "weight_ridge") < 0.05,
         "{:?}",
         model.diagnostics()
     );

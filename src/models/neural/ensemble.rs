@@ -46,12 +46,15 @@ impl Ensemble {
         rows: &[usize],
         target: impl Fn(usize) -> f32,
     ) -> Arc<Samples> {
+        const BLOCK: usize = 256;
+        let mut block = Vec::new();
         Arc::new(Samples::new(rows.len(), self.network.inputs, |position, slots| {
-            let mut slot = 0;
-            self.encoder.encode(inputs, rows[position], |value| {
-                slots[slot] = value as f32;
-                slot += 1;
-            });
+            if position % BLOCK == 0 {
+                block =
+                    self.encoder.matrix(inputs, &rows[position..rows.len().min(position + BLOCK)]);
+            }
+            let own = &block[position % BLOCK * slots.len()..];
+            slots.iter_mut().zip(own).for_each(|(slot, &value)| *slot = value as f32);
             target(position)
         }))
     }

@@ -21,9 +21,10 @@ pub(super) const EXACT: f64 = 1e-11;
 /// The price of a squared coefficient per unit of its term's swing. Terms that cancel each other on
 /// the training rows need not cancel between them.
 const RISK: f64 = 0.33;
-/// A larger formula must gain more than a standard error, and more than the lesser of these shares
-/// of the target's variance and of its own error.
-const NEGLIGIBLE: [f64; 2] = [5e-4, 0.5];
+/// A larger formula must gain more than a standard error, and then the lesser of this share of the
+/// target's variance and these further standard errors. The search itself finds some chance gain.
+const NEGLIGIBLE: f64 = 5e-4;
+const DOUBT: f64 = 1.5;
 
 pub(super) struct Problem {
     pub columns: Vec<Vec<f64>>,
@@ -180,7 +181,7 @@ impl Problem {
                 misses[place].iter().zip(&misses[best]).map(|(own, best)| own - best),
             );
             let chance = (variance(&gaps) * gaps.len() as f64).sqrt();
-            error(place) - error(best) <= chance + NEGLIGIBLE[0].min(NEGLIGIBLE[1] * error(best))
+            error(place) - error(best) <= chance + NEGLIGIBLE.min(DOUBT * chance)
         };
         (0..best).find(is_as_good).unwrap_or(best)
     }

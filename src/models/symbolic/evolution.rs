@@ -48,7 +48,6 @@ impl<'a> Evolution<'a> {
             refiner,
             scales: problem.columns.iter().map(scale).collect(),
             stream,
-
             deviations: problem.columns.iter().map(|own| variance(own).sqrt()).collect(),
             archive: BTreeMap::from([(0, problem.constant())]),
         }

@@ -26,7 +26,6 @@ use refine::Refiner;
 
 /// The search sees this many rows at most. The coefficients are then fitted to all.
 const SEARCHED_ROWS: usize = 2000;
-const BLOCK: usize = 512;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Sum {
@@ -112,7 +111,6 @@ fn fit(cohort: &Cohort, member: &Member) -> Symbolic {
         ones: vec![1.0; searched.len()],
         max_size: params.count("max_size").into(),
         parsimony: params.real("parsimony"),
-
         reach: params.real("reach"),
         evaluations: 0.into(),
         stack: Vec::new().into(),
@@ -259,12 +257,8 @@ impl Model for Symbolic {
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        let answer = |&(model, rows): &Request<Self>| match model.is_held {
-            true => Ok(rows
-                .par_chunks(BLOCK)
-                .map(|rows| model.at(inputs, rows))
-                .collect::<Vec<_>>()
-                .concat()),
+        let answer = |request @ &(model, rows): &Request<Self>| match model.is_held {
+            true => Ok(super::in_blocks(&[*request], |own, rows| own.at(inputs, rows)).remove(0)),
             false => model.beyond(inputs, rows),
         };
         requests.par_iter().map(answer).collect()

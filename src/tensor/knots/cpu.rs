@@ -1,6 +1,6 @@
 //! The knot scan in f64, with the basis's columns along the lanes.
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{Knot, Pair, RUN, Scan};
 use crate::numeric::simd::with_simd;
@@ -9,9 +9,9 @@ use crate::numeric::simd::with_simd;
 const TOLERANCE: f64 = 1e-8;
 
 #[inline(always)]
-fn add_scaled<S: Simd>(simd: S, sums: &mut [f64x4<S>], factor: f64, row: &[[f64; RUN]]) {
+fn add_scaled<S: Simd>(simd: S, sums: &mut [f64x8<S>], factor: f64, row: &[[f64; RUN]]) {
     for (sum, run) in sums.iter_mut().zip(row) {
-        *sum = f64x4::load_array_ref(simd, run).mul_add(factor, *sum);
+        *sum = f64x8::load_array_ref(simd, run).mul_add(factor, *sum);
     }
 }
 
@@ -20,11 +20,11 @@ fn best_knot<S: Simd>(
     simd: S,
     scan: &Scan,
     pair: &Pair,
-    scratch: &mut [f64x4<S>],
+    scratch: &mut [f64x8<S>],
     covered: &mut Vec<u32>,
 ) -> Knot {
     let (parent, predictor) = (&scan.terms[pair.parent], &scan.predictors[pair.predictor]);
-    let (zero, runs) = (f64x4::splat(simd, 0.0), scratch.len() / 3);
+    let (zero, runs) = (f64x8::splat(simd, 0.0), scratch.len() / 3);
     scratch.fill(zero);
     let (linear, rest) = scratch.split_at_mut(runs);
     let (slope, hinge) = rest.split_at_mut(runs);
@@ -90,7 +90,7 @@ fn best_knot<S: Simd>(
 pub(super) fn scan(scan: &Scan) -> Vec<Knot> {
     let (mut knots, mut covered) = (Vec::new(), Vec::new());
     with_simd!(simd => {
-        let mut scratch = vec![f64x4::splat(simd, 0.0); 3 * scan.terms.len().div_ceil(RUN)];
+        let mut scratch = vec![f64x8::splat(simd, 0.0); 3 * scan.terms.len().div_ceil(RUN)];
         for pair in &scan.pairs {
             knots.push(best_knot(simd, scan, pair, &mut scratch, &mut covered));
         }

@@ -15,7 +15,7 @@ use super::{Device, Search, search};
 use crate::Result;
 
 /// The basis is stored in runs of this many columns.
-pub const RUN: usize = 4;
+pub const RUN: usize = 8;
 
 /// A predictor's rows from its greatest value down.
 #[derive(Clone, Debug)]

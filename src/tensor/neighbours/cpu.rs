@@ -87,37 +87,52 @@ impl<'a> Boxes<'a> {
     }
 
     #[inline(always)]
-    fn measure<S: Simd>(&self, simd: S, block: usize, query: &[f64]) -> [f64x8<S>; RUNS] {
-        let mut sums = [f64x8::splat(simd, 0.0); RUNS];
-        for (runs, &value) in self.blocks[block * query.len()..].iter().zip(query) {
-            for (sum, run) in sums.iter_mut().zip(runs) {
-                let gap = f64x8::load_array_ref(simd, run) - value;
-                *sum += if self.probe.metric == Metric::Manhattan { gap.abs() } else { gap * gap };
+    fn measure<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        block: usize,
+        queries: &[[f64; N]],
+    ) -> [[f64x8<S>; RUNS]; N] {
+        let mut sums = [[f64x8::splat(simd, 0.0); RUNS]; N];
+        let is_manhattan = self.probe.metric == Metric::Manhattan;
+        for (runs, values) in self.blocks[block * queries.len()..].iter().zip(queries) {
+            for (run, coordinates) in runs.iter().enumerate() {
+                let coordinates = f64x8::load_array_ref(simd, coordinates);
+                for (sums, &value) in sums.iter_mut().zip(values) {
+                    let gap = coordinates - value;
+                    sums[run] += if is_manhattan { gap.abs() } else { gap * gap };
+                }
             }
         }
         sums
     }
 
-    /// Fills `found` with a list that holds the nearest.
-    pub fn search(&self, query: &[f64], found: &mut Vec<Neighbour>) {
-        found.clear();
-        let (mut reach, mut waiting) = (f64::INFINITY, vec![(self.cells.len() - 1, 0.0)]);
-        with_simd!(simd => while let Some((cell, gap)) = waiting.pop() {
+    /// Fills each of `found` with a list that holds its query's nearest. Several queries share
+    /// each load of the points, which pays where the boxes exclude little.
+    pub fn search<const N: usize>(&self, queries: [&[f64]; N], found: &mut [Vec<Neighbour>; N]) {
+        found.iter_mut().for_each(Vec::clear);
+        let across =
+            Vec::from_iter((0..self.probe.dimensions).map(|place| queries.map(|own| own[place])));
+        let (mut reaches, mut waiting) =
+            ([f64::INFINITY; N], vec![(self.cells.len() - 1, [0.0; N])]);
+        with_simd!(simd => while let Some((cell, gaps)) = waiting.pop() {
             match self.cells[cell].halves {
-                _ if gap > reach => {}
+                _ if gaps.iter().zip(&reaches).all(|(gap, reach)| gap > reach) => {}
                 Some(halves) => {
-                    let [a, b] = [(halves[0], self.gap(halves[0], query)), (halves[1], self.gap(halves[1], query))];
-                    waiting.extend(if a.1 < b.1 { [b, a] } else { [a, b] });
+                    let [a, b] = halves.map(|half| (half, queries.map(|own| self.gap(half, own))));
+                    waiting.extend(if a.1[0] < b.1[0] { [b, a] } else { [a, b] });
                 }
                 None => for block in self.cells[cell].span.clone() {
-                    let sums = self.measure(simd, block, query);
-                    if sums[0].min(sums[1]).min(sums[2].min(sums[3])).simd_le(reach).any_true() {
-                        let distances = [sums[0].to_array(), sums[1].to_array(), sums[2].to_array(), sums[3].to_array()];
-                        let all = distances.as_flattened().iter().zip(&self.order[block * BLOCK..]);
-                        found.extend(all.filter(|(distance, _)| **distance <= reach).map(|(&distance, &point)| Neighbour { distance, point }));
-                        if found.len() >= 2 * self.probe.count {
-                            self.probe.shorten(found);
-                            reach = found[found.len() - 1].distance;
+                    let all = self.measure(simd, block, &across);
+                    for ((sums, found), reach) in all.into_iter().zip(&mut *found).zip(&mut reaches) {
+                        if sums[0].min(sums[1]).min(sums[2].min(sums[3])).simd_le(*reach).any_true() {
+                            let distances = [sums[0].to_array(), sums[1].to_array(), sums[2].to_array(), sums[3].to_array()];
+                            let all = distances.as_flattened().iter().zip(&self.order[block * BLOCK..]);
+                            found.extend(all.filter(|(distance, _)| **distance <= *reach).map(|(&distance, &point)| Neighbour { distance, point }));
+                            if found.len() >= 2 * self.probe.count {
+                                self.probe.shorten(found);
+                                *reach = found[found.len() - 1].distance;
+                            }
                         }
                     }
                 },

@@ -14,6 +14,9 @@ use super::Device;
 use super::launch::Gpu;
 use crate::Result;
 
+/// With more, the boxes of the CPU kernel exclude few points.
+const FEW_DIMENSIONS: usize = 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
     Manhattan,
@@ -62,6 +65,25 @@ impl Probe<'_> {
         found.truncate(self.count);
     }
 
+    /// N queries at a time.
+    fn on_cpu<const N: usize, T: Send>(
+        &self,
+        visit: impl Fn(usize, &[Neighbour]) -> T + Sync,
+    ) -> Vec<T> {
+        let (boxes, count) = (cpu::Boxes::new(self), self.queries.len() / self.dimensions);
+        let some = |found: &mut [Vec<Neighbour>; N], first: usize| {
+            boxes
+                .search(std::array::from_fn(|own| self.query((first + own).min(count - 1))), found);
+            let one = |(query, found): (usize, &mut Vec<Neighbour>)| {
+                self.settle(found);
+                visit(query, found)
+            };
+            (first..count).zip(found).map(one).collect::<Vec<T>>()
+        };
+        let firsts = (0..count).into_par_iter().step_by(N).with_min_len(16 / N);
+        firsts.map_init(|| std::array::from_fn(|_| Vec::new()), some).flatten_iter().collect()
+    }
+
     /// The nearest in order, with their true distances.
     fn settle(&self, found: &mut Vec<Neighbour>) {
         self.shorten(found);
@@ -83,14 +105,12 @@ pub fn nearest<T: Send>(
         return gpu::nearest(&gpu, probes, &visit);
     }
     let answer = |(index, probe): (usize, &Probe)| {
-        let boxes = cpu::Boxes::new(probe);
-        let queries = (0..probe.queries.len() / probe.dimensions).into_par_iter().with_min_len(16);
-        let one = |found: &mut Vec<Neighbour>, query| {
-            boxes.search(probe.query(query), found);
-            probe.settle(found);
-            visit(index, query, found)
-        };
-        queries.map_init(Vec::new, one).collect()
+        let visit = |query: usize, found: &[Neighbour]| visit(index, query, found);
+        if probe.dimensions > FEW_DIMENSIONS {
+            probe.on_cpu::<4, T>(visit)
+        } else {
+            probe.on_cpu::<1, T>(visit)
+        }
     };
     Ok(probes.par_iter().enumerate().map(answer).collect())
 }

@@ -24,7 +24,7 @@ use super::ops::{NetworkOps, Seat};
 use epoch::Job;
 
 /// Samples that a thread predicts at a time.
-const PREDICTION_CHUNK: usize = 16 * TILE;
+const PREDICTION_CHUNK: usize = 32 * TILE;
 
 /// The SIMD instructions that the kernels use on this processor.
 pub fn instruction_set() -> &'static str {
