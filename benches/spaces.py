@@ -16,7 +16,7 @@ XGB: Space = {
     "min_child_weight": (1.0, 16.0, True),
     "reg_lambda": (0.1, 30.0, True),
     "subsample": (0.5, 1.0, False),
-    "colsample_bynode": (0.25, 1.0, False),
+    "colsample_bytree": (0.25, 1.0, False),
 }
 
 

@@ -1,4 +1,4 @@
-//! Cross-validation of regression models on small laboratory tables.
+//! Cross-validation, tuning and explanation of regression models on small laboratory tables.
 //!
 //! Folds, repeats and ensemble seeds are all *members* of one *cohort*, which a model fits at once.
 //! `ARCHITECTURE.md` maps the modules.

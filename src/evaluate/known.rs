@@ -243,7 +243,7 @@ impl Adjustment {
             // With a Laplace error, since one odd family should not choose the scale.
             (
                 over(&|own| own[0] * own[0]),
-                libm::log(over(&|own| own[1].abs())) + over(&|own| own[2]),
+                libm::log(over(&|own| own[1])) + over(&|own| own[2]),
                 process,
             )
         };
@@ -261,12 +261,10 @@ impl Adjustment {
         // The games reuse the rows, and those of a family err together. So the rank is that of a
         // sample whose size lies between the families and the rows.
         let size = ((observed.len() * first.len()) as f64).sqrt();
-        let share = ((size + 1.0) * level.midpoint(1.0) / size).min(1.0);
-        // A requirement leans on one bound, so each must hold its own half of the risk.
+        let share = ((size + 1.0) * level / size).min(1.0);
         let reach = |games: &Vec<_>| {
             let scores = sorted(frame.play(frame.likeliest, games.iter()).iter().map(|own| own[1]));
-            let rank = ((share * scores.len() as f64).ceil() as usize).checked_sub(1)?;
-            Some(scores[rank].max(-scores[scores.len() - 1 - rank]))
+            scores.get(((share * scores.len() as f64).ceil() as usize).checked_sub(1)?).copied()
         };
         frame.reaches = games.iter().map_while(reach).collect();
         Some(frame)
@@ -287,7 +285,7 @@ impl Adjustment {
                     (informed.at(row), self.bend(process, row.observed));
                 [
                     informed.restored(centre).min(self.limits[1]) - row.observed,
-                    (actual - centre) / deviation,
+                    (actual - centre).abs() / deviation,
                     libm::log(deviation) + actual,
                 ]
             }));

@@ -14,7 +14,7 @@ const LEAST_RADIUS: f64 = 0.2;
 const SPACINGS: f64 = 1.2;
 /// A soil with known specimens is itself data, so its properties may lie this share of a range
 /// outside. The held-out soils that calibrated its intervals lay outside just as often.
-const TESTED_SLACK: f64 = 0.25;
+const TESTED_SLACK: f64 = 0.5;
 
 pub(super) struct Region<'a> {
     features: &'a [Feature],

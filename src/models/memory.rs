@@ -60,10 +60,11 @@ impl Memory {
 
     pub fn load(state: &State, columns: usize) -> Result<Self, String> {
         let (encoder, count) = (state.encoder(columns)?, state.length("values").max(1));
+        let values = state.f64s("values", &[count])?.into();
         let points = state.f64s("points", &[count, encoder.width()])?;
         if points.iter().any(|value| value.is_nan()) {
             return Err("its array `points` holds an undefined number".into());
         }
-        Ok(Self { values: state.f64s("values", &[count])?.into(), points: points.into(), encoder })
+        Ok(Self { values, points: points.into(), encoder })
     }
 }

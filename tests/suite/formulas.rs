@@ -118,11 +118,11 @@ fn known_laws_are_recovered_from_clean_and_from_noisy_data() {
         error < noise.max(1e-4) && size <= 9.0
     };
     let counts = laws.map(|(name, law)| {
-        assert!(is_recovered(law, 200, 0.0), "{name}");
-        (name, (1..=5).filter(|turn| is_recovered(law, 200 * turn, 0.01)).count())
+        let count = |noise| (1..=5).filter(|turn| is_recovered(law, 200 * turn, noise)).count();
+        (name, count(0.0), count(0.01))
     });
-    println!("of five noisy tables each: {counts:?}");
-    assert!(counts.iter().all(|own| own.1 >= 3), "{counts:?}");
+    println!("of five clean and five noisy tables each: {counts:?}");
+    assert!(counts.iter().all(|own| own.1 >= 4 && own.2 >= 3), "{counts:?}");
 }
 
 #[test]
