@@ -103,6 +103,9 @@ def contests(table: Table) -> dict[str, Contest]:
         "linear": Contest({}, {"scikit-learn": python(linear_model.LinearRegression)}),
         "ridge": Contest({}, {"scikit-learn": scaled(linear_model.Ridge)}),
     }
+    if table.x.size > 1_000_000:
+        # Weka would take a quarter of an hour.
+        del found["m5p"]
     if not large:
         boosters["XGBoost exact"] = python(
             lambda: XGBRegressor(**boosting, n_jobs=1, tree_method="exact")

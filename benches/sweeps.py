@@ -26,7 +26,11 @@ from torch_networks import Case
 GOAL = 10.0
 SPARROW_GOAL = 90.0
 STEPS = 60
-NETWORK: spaces.Space = {"hidden": (8, 64, True), "learning_rate": (0.002, 0.05, True)}
+# The widths and rates of each network's default space.
+NETWORKS: dict[str, spaces.Space] = {
+    "ann": {"hidden": (16, 128, True), "learning_rate": (0.001, 0.05, True)},
+    "lstm": {"hidden": (8, 48, True), "learning_rate": (0.003, 0.06, True)},
+}
 Scorers = dict[str, Callable[[Settings], float]]
 
 
@@ -96,7 +100,9 @@ def main() -> None:
         for model, rows in itertools.product(options.models, options.rows):
             case = Case(model, rows, 16, STEPS // -(-9 * rows // 10 // peer.BATCH))
             space, scorers = (
-                (spaces.XGB, boosters(rows)) if model == "xgb" else (NETWORK, trainers(case))
+                (spaces.XGB, boosters(rows))
+                if model == "xgb"
+                else (NETWORKS[model], trainers(case))
             )
             fixed = [] if model == "xgb" else product.settings(model, peer.same_settings(case))
             line = [

@@ -258,9 +258,8 @@ impl Adjustment {
         frame.sharpest =
             all.iter().min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0.is_finite())?.2;
         frame.likeliest = likeliest.2;
-        // The games reuse the rows, and those of a family err together. So the rank is that of a
-        // sample whose size lies between the families and the rows.
-        let size = ((observed.len() * first.len()) as f64).sqrt();
+        // The games reuse the rows, and those of a family err together, so it counts as two.
+        let size = (2 * first.len()) as f64;
         let share = ((size + 1.0) * level / size).min(1.0);
         let reach = |games: &Vec<_>| {
             let scores = sorted(frame.play(frame.likeliest, games.iter()).iter().map(|own| own[1]));

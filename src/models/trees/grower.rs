@@ -98,7 +98,7 @@ impl<'a> Grower<'a> {
                 .map(|(target, &weight)| target * f64::from(weight))
         });
         let (sum, largest) = weighted().fold((0.0, 0.0), |(sum, largest): (f64, f64), value| {
-            (sum + value.abs(), largest.max(value.abs()))
+            (sum + value.abs(), if value.abs() > largest { value.abs() } else { largest })
         });
         let scale = Word::scale(sum, largest);
         for ((word, value), &weight) in level.words.iter_mut().zip(weighted()).zip(&self.weights) {

@@ -164,8 +164,10 @@ impl<S: Simd> Best<S> {
         rank: i32x8<S>,
         missing_right: bool,
     ) {
-        let better = gain.simd_gt(self.gain) & allowed & possible;
-        self.gain = better.select(gain, self.gain);
+        // Only the maximum waits on the last offer, which keeps the scan's chain short.
+        let gain = (allowed & possible).select(gain, f32x8::splat(gain.simd, Candidate::NONE.gain));
+        let better = gain.simd_gt(self.gain);
+        self.gain = self.gain.max(gain);
         self.code = better.select(rank + rank + i32::from(missing_right), self.code);
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Histograms {
     /// Per open node.
     current: Vec<Histogram>,
     free: Vec<Histogram>,
+    /// Of a block's rows that have a weight: where their ranks start, and their cells.
+    active: Vec<(usize, i64)>,
     /// For an oblivious level, laid out as a histogram: gains with missing values left and right.
     totals: Vec<[[f32; LANES]; 2]>,
 }
@@ -53,11 +55,17 @@ impl Histograms {
         histogram.resize(self.starts[self.starts.len() - 1], Bin([0; LANES]));
         let (table, groups) = (level.ranks.by_row(), level.ranks.groups());
         for rows in level.rows[node.span.clone()].chunks(BLOCK) {
+            self.active.resize(BLOCK, (0, 0));
+            let mut count = 0;
+            for &row in rows {
+                let word = level.words[row as usize];
+                self.active[count] = (row as usize * groups, word.wide());
+                count += usize::from(word.weight() > 0);
+            }
             for (group, span) in self.starts.windows(2).enumerate() {
                 let bins = &mut histogram[span[0]..span[1]];
-                let cells = rows.iter().map(|&row| {
-                    (&table[row as usize * groups + group], level.words[row as usize].wide())
-                });
+                let cells =
+                    self.active[..count].iter().map(|&(first, cell)| (&table[first + group], cell));
                 match level.ranks.features() - group * LANES {
                     ..=2 => cells.for_each(|(ranks, cell)| add::<2>(bins, ranks, cell)),
                     3..=4 => cells.for_each(|(ranks, cell)| add::<4>(bins, ranks, cell)),
