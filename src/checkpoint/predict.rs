@@ -85,7 +85,12 @@ impl Checkpoint {
                 observed[row],
             ));
         }
-        if known.families.values().any(|own| own.len() > MOST_SPECIMENS) {
+        if known.families.is_empty() {
+            return Err(Error::Usage(format!(
+                "--known: no row has a value of {}",
+                self.schema.target
+            )));
+        } else if known.families.values().any(|own| own.len() > MOST_SPECIMENS) {
             return Err(Error::Usage(format!(
                 "--known takes up to {MOST_SPECIMENS} specimens of a family; with more, train on them"
             )));

@@ -297,7 +297,11 @@ impl<'a> Brief<'a> {
             options.soils()?,
             options.known.as_ref().map(|path| Table::open(path, &options.reading)).transpose()?,
         );
+        if soils.rows() == 0 {
+            return Err(Error::Usage("--given: the table has no rows".into()));
+        }
         let mut notices = soils.notices.clone();
+        notices.extend(tests.iter().flat_map(|own| own.notices.clone()));
         notices.extend(
             options
                 .cost
@@ -314,9 +318,18 @@ impl<'a> Brief<'a> {
             }
             notices.extend(checkpoint.training.is_none().then(|| format!("the model of {target} keeps no training rows, so only each input's own range is held; train it again")));
             // The tests may be of only some of the targets.
-            let tests = tests.as_ref().filter(|tests| place == 0 || tests.find(target).is_some());
+            let has_results = |tests: &Table| {
+                tests.find(target).is_some_and(|column| {
+                    (0..tests.rows()).any(|row| !tests.cell(row, column).is_empty())
+                })
+            };
+            let tests = tests.as_ref().filter(|tests| place == 0 || has_results(tests));
             let known = tests.map(|tests| checkpoint.known(tests, &soils, device)).transpose()?;
-            models.push(Model { checkpoint, known, region: Region::new(checkpoint, &variables)? });
+            let region = Region::new(checkpoint, &variables)?;
+            notices.extend(region.blanks().map(|own| {
+                format!("`{0}` is blank in {1} training rows, which cover no recipe; if a blank means none, train with --fill \"{0}=0\"", own.name, own.missing())
+            }));
+            models.push(Model { checkpoint, known, region });
         }
         Ok(Self {
             options,

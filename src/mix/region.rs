@@ -6,7 +6,7 @@
 use super::brief::Variable;
 use crate::Result;
 use crate::checkpoint::Checkpoint;
-use crate::data::{Feature, Inputs};
+use crate::data::{Column, Feature, Inputs};
 use crate::numeric::stats::{quantile, sorted};
 
 /// In ranges of the varied inputs: the least radius, and its factor on the training recipes' spacing.
@@ -18,6 +18,7 @@ const TESTED_SLACK: f64 = 0.5;
 
 pub(super) struct Region<'a> {
     features: &'a [Feature],
+    training: Option<&'a Inputs>,
     /// The features that the variables move.
     moving: Vec<usize>,
     /// Each distinct training recipe: which inputs it has none of, and its moving values.
@@ -50,8 +51,13 @@ impl<'a> Region<'a> {
                 moved.iter().any(|name| name.eq_ignore_ascii_case(schema.features[place].name()))
             })
             .collect();
-        let mut region =
-            Self { features: &schema.features, moving, anchors: Vec::new(), radius: f64::INFINITY };
+        let mut region = Self {
+            features: &schema.features,
+            training: checkpoint.training.as_ref(),
+            moving,
+            anchors: Vec::new(),
+            radius: f64::INFINITY,
+        };
         let Some(training) = &checkpoint.training else { return Ok(region) };
         for row in 0..training.rows {
             let is_absent = |&place: &usize| {
@@ -81,6 +87,15 @@ impl<'a> Region<'a> {
         Ok(region)
     }
 
+    /// The moving inputs that are blank in some training rows, which then vouch for no recipe.
+    pub fn blanks(&self) -> impl Iterator<Item = &'a Column> {
+        let columns = self
+            .training
+            .into_iter()
+            .flat_map(|all| self.moving.iter().map(|&place| &all.columns[place]));
+        columns.filter(|own| own.levels.is_none() && own.missing() > 0)
+    }
+
     pub fn point(&self, inputs: &Inputs, row: usize) -> Vec<f64> {
         self.moving.iter().map(|&place| inputs.columns[place].values[row]).collect()
     }
@@ -106,10 +121,13 @@ impl<'a> Region<'a> {
         let slack = if is_tested { TESTED_SLACK } else { 0.0 };
         let fixed =
             self.features.iter().enumerate().filter(|(place, _)| !self.moving.contains(place));
-        fixed
-            .filter(|(place, own)| !holds(own, inputs.columns[*place].values[row], slack))
-            .map(|(_, own)| own.name())
-            .collect()
+        let is_strange = |&(place, own): &(usize, &Feature)| {
+            let value = inputs.columns[place].values[row];
+            let has_no_blanks = |all: &Inputs| all.columns[place].missing() == 0;
+            !holds(own, value, slack)
+                || (value.is_nan() && self.training.is_some_and(has_no_blanks))
+        };
+        fixed.filter(is_strange).map(|(_, own)| own.name()).collect()
     }
 
     pub fn covers(&self, inputs: &Inputs, row: usize) -> bool {

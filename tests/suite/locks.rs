@@ -1,6 +1,6 @@
 //! `verify`, and the folders of released versions.
 
-use crate::sandbox::{Outcome, Sandbox};
+use crate::sandbox::{Outcome, Sandbox, numbers};
 use crate::tables::{gpu, lab_csv};
 
 const RUN: &str = "run --data t.csv --target y --model xgb,ann --folds 3 --explain none --set ann.epochs=20 --set ann.ensemble=2 --out o";
@@ -77,4 +77,17 @@ fn the_reference_lock_verifies_and_the_reference_sweep_resumes() {
     if !subgrade::tensor::instruction_set().starts_with("no") {
         assert!(sandbox.json("verify v1/subgrade.lock")["checked"].as_array().unwrap().len() >= 20);
     }
+}
+
+/// The first release wrote these two files of a run folder.
+#[test]
+fn the_study_of_an_earlier_run_folder_repeats_its_scores() {
+    let sandbox = Sandbox::new().with_folder(crate::checkpoints::REFERENCE.as_ref(), "".as_ref());
+    sandbox.run("run v1/run/study.toml --out again").succeeds();
+    let [then, now] = ["v1/run", "again"]
+        .map(|folder| numbers(&sandbox.read(&format!("{folder}/ranking.csv")), "cv_rmse"));
+    assert!(
+        then.len() == now.len()
+            && then.iter().zip(now).all(|(then, now)| (now / then - 1.0).abs() < 1e-4)
+    );
 }

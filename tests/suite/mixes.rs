@@ -38,7 +38,7 @@ fn lines() -> Sandbox {
 
 #[test]
 fn the_cheapest_recipe_is_that_of_the_linear_programme() {
-    let sandbox = lines().with("soils.csv", "LL\n33\n90\n");
+    let sandbox = lines().with("soils.csv", "LL,name\n33,a\n90,b\n,c\n");
     let line = "--vary cement=0..10:1,lime=0..10:1,soil --cost cement=2,lime=1 --constraint soil+cement+lime==100";
     let advice = |options: &str| sandbox.json(&format!("mix {options} {line}"))["soils"].clone();
     let values = |soil: &Value| {
@@ -55,10 +55,12 @@ fn the_cheapest_recipe_is_that_of_the_linear_programme() {
     );
     let both = advice("UCS MDD --given soils.csv --require UCS>=18,MDD>=15.5");
     assert_eq!(values(&both[0]), [4.0, 7.0, 89.0]);
-    assert!(
-        both[1]["recipe"].is_null()
-            && both[1]["reason"].as_str().unwrap().contains("does not cover this soil's LL")
-    );
+    for soil in [&both[1], &both[2]] {
+        assert!(
+            soil["recipe"].is_null()
+                && soil["reason"].as_str().unwrap().contains("does not cover this soil's LL")
+        );
+    }
     let text = sandbox.run(&format!("mix UCS --given LL=33 --require 45 {line}")).succeeds();
     assert!(text.contains("No recipe qualifies: the highest lower bound of UCS is 39.9"), "{text}");
     sandbox.run(&format!("mix UCS --require 18 {line}")).refused_with("LL");
@@ -76,6 +78,17 @@ fn a_recipe_never_joins_additives_that_no_specimen_had_together() {
             "{own}"
         );
     }
+}
+
+#[test]
+fn blank_doses_in_training_are_pointed_out() {
+    let sandbox = lines();
+    let table = sandbox.read("t.csv").replace(",0,", ",,");
+    let sandbox = sandbox.with("t.csv", table);
+    sandbox
+        .run("train t.csv --target UCS --features cement,lime --model linear --out m")
+        .succeeds();
+    assert!(sandbox.run("mix m --vary cement,lime --require 9").err.contains("--fill \"lime=0\""));
 }
 
 /// Synthetic soils that are not in the table, each with one waste and two specimens with the table's noise.
@@ -160,6 +173,8 @@ fn a_known_specimen_moves_only_its_own_soil_and_narrows_its_interval() {
     assert!((0.75..0.95).contains(&(now[0][0] / was[0][0])) && now[0][1] == was[0][1], "{after}");
     assert!(now[2][0] - now[1][0] < was[2][0] - was[1][0]);
     assert!(column(&after, "note")[0].contains("adjusted to 1 known"));
+    let sandbox = sandbox.with("known.csv", format!("{header},CBR\n{own},2,\n"));
+    sandbox.run("predict m new.csv --known known.csv").refused_with("no row has a value of CBR");
     lines().run("predict UCS t.csv --known t.csv").refused_with("unseen families");
 }
 

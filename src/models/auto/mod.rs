@@ -4,135 +4,32 @@
 //! weights also choose the scale. They are shrunk towards equal, since a small table cannot tell
 //! close models apart.
 
+mod portfolio;
+mod scales;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Cohort, Description, Domain, Fitted, Hyperparameter, Member, Model, Params, Recipe, Request,
-    Silent, State, Value,
+    Cohort, Description, Domain, Fitted, Hyperparameter, Member, Model, Params, Request, Silent,
+    State,
 };
-use crate::data::{Column, Dataset, Inputs, Transform, split};
+use crate::data::{Dataset, Inputs, Transform, split};
 use crate::numeric::solve::simplex_weights;
-use crate::numeric::stats::{dot, mean, range, skewness, variance};
+use crate::numeric::stats::dot;
 use crate::tensor::{Device, Path};
 use crate::{Error, Result};
+use portfolio::{MANY_ROWS, PORTFOLIO, recipe};
+use scales::Scales;
 
-/// Its name among the diagnostics, its model, its settings, and whether it learns the logarithm.
-type Entry = (&'static str, &'static str, &'static str, bool);
-
-const BOOSTING: &str =
-    "n_estimators=400 learning_rate=0.05 max_depth=4 subsample=0.7 colsample_bynode=0.4";
-const SMOOTH: &str =
-    "embedding=0 activation=silu learning_rate=0.02 dropout=0 weight_decay=0.01 epochs=300";
-const PORTFOLIO: &[Entry] = &[
-    ("weight_ann", "ann", "", false),
-    ("weight_ann_log", "ann", "", true),
-    ("weight_smooth_ann_log", "ann", SMOOTH, true),
-    ("weight_soft_gbdt", "soft-gbdt", "", false),
-    ("weight_gaussian_process", "gaussian-process", "subset=500", false),
-    ("weight_gaussian_process_log", "gaussian-process", "subset=500", true),
-    ("weight_xgb", "xgb", BOOSTING, false),
-    ("weight_xgb_log", "xgb", BOOSTING, true),
-    ("weight_catb", "catb", "", false),
-    ("weight_ridge", "ridge", "", false),
-    ("weight_symbolic", "symbolic", "evaluations=15000", false),
-];
-
-/// What `effort` scales.
-const COUNTS: [&str; 5] = ["ensemble", "epochs", "n_estimators", "iterations", "evaluations"];
-/// Networks in an ensemble whose only purpose is to be weighed.
-const WEIGHED_ENSEMBLE: usize = 2;
-/// With more rows one fold suffices to weigh by, and the networks take larger batches and fewer epochs.
-const MANY_ROWS: usize = 2000;
 const LEAST_WEIGHT: f64 = 0.02;
-/// As a share of the mean, what is added before a logarithm so that values near 0 do not rule it.
-const SHIFT: f64 = 0.05;
-const SKEWED: f64 = 0.5;
-
-/// What a member decides from its rows before any fit.
-#[derive(Clone, Serialize, Deserialize)]
-struct Scales {
-    /// Per column that enters as its logarithm, the least value that it is taken as.
-    floors: Vec<Option<f64>>,
-    /// Added to the target before its logarithm.
-    shift: f64,
-    /// What each part's predictions are held to.
-    limits: [f64; 2],
-}
 
 pub struct Auto {
     scales: Scales,
     /// Each with its name and its weight.
     parts: Vec<(String, f64, Fitted)>,
-}
-
-fn floor(column: &Column, rows: &[usize]) -> Option<f64> {
-    let values: Vec<f64> = column.at(rows).filter(|value| !value.is_nan()).collect();
-    let least = Some(range(&values)[0]).filter(|&least| least > 0.0 && column.levels.is_none())?;
-    let (plain, logged) = (
-        skewness(&values)?,
-        skewness(&values.iter().map(|&value| libm::log(value)).collect::<Vec<_>>())?,
-    );
-    (plain > SKEWED && logged.abs() < plain).then_some(least / 4.0)
-}
-
-impl Scales {
-    fn new(cohort: &Cohort, member: &Member) -> Self {
-        let targets = cohort.targets(member);
-        let ([low, high], spread) = (range(&targets), variance(&targets).sqrt());
-        Self {
-            floors: cohort
-                .data
-                .inputs
-                .columns
-                .iter()
-                .map(|column| floor(column, &member.rows))
-                .collect(),
-            shift: (SHIFT * (mean(&targets) - low.min(0.0))).max(1e-300) - low.min(0.0),
-            limits: [(low - spread).max(if low >= 0.0 { 0.0 } else { f64::MIN }), high + spread],
-        }
-    }
-
-    fn apply(&self, inputs: &Inputs, rows: &[usize]) -> Inputs {
-        inputs.with_values(rows.len(), |column| {
-            let scaled = |value: f64| {
-                self.floors[column]
-                    .filter(|_| !value.is_nan())
-                    .map_or(value, |floor| libm::log(value.max(floor)))
-            };
-            inputs.columns[column].at(rows).map(scaled).collect()
-        })
-    }
-
-    fn restored(&self, part: &Fitted, predicted: f64) -> f64 {
-        let shift = if part.transform == Transform::Log { self.shift } else { 0.0 };
-        (predicted - shift).max(self.limits[0]).min(self.limits[1])
-    }
-}
-
-fn recipe(&(_, model, settings, _): &Entry, member: &Member, is_final: bool) -> Result<Recipe> {
-    let recipe =
-        Recipe::new(model, settings.split_whitespace().filter_map(|word| word.split_once('=')))?;
-    let (effort, bulk) = (
-        member.params.real("effort"),
-        (member.rows.len() as f64 / MANY_ROWS as f64).max(1.0).sqrt(),
-    );
-    let scaled = recipe.params.iter().filter_map(|(name, value)| {
-        let Value::Count(count) = *value else { return None };
-        let factor = match name {
-            "ensemble" if !is_final => effort * WEIGHED_ENSEMBLE as f64 / count as f64,
-            "epochs" => effort.min(1.0) / bulk,
-            "batch_size" => bulk,
-            "ensemble" | "evaluations" => effort,
-            _ if COUNTS.contains(&name) => effort.min(1.0),
-            _ => return None,
-        };
-        Some((name, Value::Count(((count as f64 * factor).round() as usize).max(1))))
-    });
-    recipe.with(scaled)
 }
 
 /// A member with what it needs of the table.
