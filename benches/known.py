@@ -19,6 +19,8 @@ import product
 
 GOALS = {"cbr-ash": 0.55}
 DRAWS = 20
+# That `train` needs to calibrate for known specimens.
+FEWEST_GROUPS = 4
 Rows = list[dict[str, str]]
 
 
@@ -46,9 +48,10 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+")
     options, passed_on = parser.parse_known_args()
     missed = False
-    print("table                 R² and coverage with 0, 1 and 2 known specimens")
+    print("table                 R², coverage and rows scored, with 0, 1 and 2 known specimens")
     for table in lab.tables(options.folder):
-        if not table.has_groups or table.name not in (options.tables or [table.name]):
+        groups = {row.get("group") for row in table.rows}
+        if len(groups) <= FEWEST_GROUPS or table.name not in (options.tables or [table.name]):
             continue
         *inputs, target = table.columns
         found: dict[tuple[int, int], list[list[float]]] = defaultdict(list)
@@ -91,7 +94,7 @@ def main() -> None:
             score = np.mean([r2(rows) for rows in draws])
             covered = np.mean([low <= y <= high for rows in draws for y, _, low, high in rows])
             missed |= count == 1 and bool(score < GOALS.get(table.name, -np.inf))
-            print(f"{score:9.2f}{covered:5.0%}", end="", flush=True)
+            print(f"{score:9.2f}{covered:5.0%}{len(draws[0]):5}", end="", flush=True)
         print()
     raise SystemExit("a goal was missed" if missed else 0)
 

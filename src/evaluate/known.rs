@@ -18,10 +18,12 @@ use crate::numeric::stats::{dot, mean, range, sorted, variance};
 /// Intervals are calibrated for up to this many specimens. More take the last.
 const MOST_KNOWN: usize = 3;
 /// Per number of specimens: the games that are played, and the rows that each predicts at most.
-const GAMES: usize = 300;
+const GAMES: usize = 2000;
 const OTHERS: usize = 8;
+/// Of those, the ones that choose the process. A tail quantile needs them all.
+const CHOOSING_GAMES: usize = 300;
 /// The steps by which the best of the grid is then moved, one setting at a time.
-const POLISH: [f64; 3] = [2.5, 2.0, 1.4];
+const POLISH: [f64; 5] = [2.5, 2.0, 1.4, 1.2, 1.1];
 const FEWEST_FAMILIES: usize = 4;
 const FEWEST_ROWS: usize = 20;
 
@@ -237,7 +239,8 @@ impl Adjustment {
         let games: Vec<Vec<_>> =
             (1..=MOST_KNOWN).map(|count| (0..GAMES).map(|_| deal(count)).collect()).collect();
         let judged = |&process: &Process| {
-            let plays = frame.play(process, games[..2].iter().flatten());
+            let plays =
+                frame.play(process, games[..2].iter().flat_map(|all| &all[..CHOOSING_GAMES]));
             let over =
                 |part: &dyn Fn(&[f64; 3]) -> f64| mean(&plays.iter().map(part).collect::<Vec<_>>());
             // With a Laplace error, since one odd family should not choose the scale.
@@ -258,8 +261,8 @@ impl Adjustment {
         frame.sharpest =
             all.iter().min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0.is_finite())?.2;
         frame.likeliest = likeliest.2;
-        // The games reuse the rows, and those of a family err together, so it counts as two.
-        let size = (2 * first.len()) as f64;
+        // The games reuse the rows, so the rank is that which the rows themselves allow.
+        let size = observed.len() as f64;
         let share = ((size + 1.0) * level / size).min(1.0);
         let reach = |games: &Vec<_>| {
             let scores = sorted(frame.play(frame.likeliest, games.iter()).iter().map(|own| own[1]));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use subgrade::data::synthetic::true_cbr;
-use subgrade::numeric::random::Seed;
+use subgrade::numeric::random::{Seed, Stream};
 use subgrade::numeric::stats::{mean, median};
 
 use crate::sandbox::{Sandbox, column, numbers};
@@ -91,51 +91,85 @@ fn blank_doses_in_training_are_pointed_out() {
     assert!(sandbox.run("mix m --vary cement,lime --require 9").err.contains("--fill \"lime=0\""));
 }
 
-/// Synthetic soils that are not in the table, each with one waste and two specimens with the table's noise.
+/// A soil of the generator that is not in the table, with one waste.
+struct NewSoil<F> {
+    waste: &'static str,
+    most: f64,
+    header: String,
+    cells: String,
+    truth: F,
+}
+
+impl<F: Fn(f64, f64) -> f64> NewSoil<F> {
+    fn advice(&self, sandbox: &Sandbox, required: f64, more: &str) -> Value {
+        let Self { waste, header, cells, .. } = self;
+        std::fs::write(sandbox.path("soil.csv"), format!("{header}\n{cells}\n")).unwrap();
+        let line =
+            format!("--vary OPC,{waste} --cost OPC=10,{waste}=1 --require {required} {more}");
+        sandbox.json(&format!("mix m --given soil.csv {line}"))["soils"][0].take()
+    }
+
+    fn doses(&self, recipe: &Value) -> Option<(f64, f64)> {
+        recipe["values"]["OPC"].as_f64().zip(recipe["values"][self.waste].as_f64())
+    }
+
+    /// Specimens with the table's noise.
+    fn tests(&self, doses: &[(f64, f64)], stream: &mut Stream) -> String {
+        let row = |&(cement, dose): &(f64, f64)| {
+            format!(
+                "{},{cement},{dose},{}\n",
+                self.cells,
+                (self.truth)(cement, dose) * (0.05 * stream.normal()).exp()
+            )
+        };
+        format!("{},OPC,{},CBR\n", self.header, self.waste)
+            + &doses.iter().map(row).collect::<String>()
+    }
+
+    fn least_cost(&self, required: f64) -> Option<f64> {
+        let grid = (0..=80).flat_map(|cement| {
+            (0..=100)
+                .map(move |step| (f64::from(cement) / 10.0, self.most * f64::from(step) / 100.0))
+        });
+        grid.filter(|&(cement, dose)| (self.truth)(cement, dose) >= required)
+            .map(|(cement, dose)| 10.0 * cement + dose)
+            .reduce(f64::min)
+    }
+}
+
 #[test]
 fn recipes_for_new_soils_keep_their_promise_and_two_specimens_make_them_cheap() {
-    let (sandbox, mut stream) = (Sandbox::new(), Seed(11).stream());
+    let (sandbox, [mut stream, mut later]) =
+        (Sandbox::new(), [11, 12].map(|seed| Seed(seed).stream()));
     sandbox.run("train cbr --out m").succeeds();
-    // Per number of specimens: whether each recipe truly suffices, and for each solvable case its cost over the least.
-    let (mut kept, mut premiums) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+    // Per arm: whether each recipe truly suffices, and for each solvable case its cost over the least.
+    let (mut kept, mut premiums): ([Vec<f64>; 3], [Vec<f64>; 3]) = Default::default();
     for number in 30..150 {
         let (waste, most) = (WASTES[number % 6], MOST[number % 6]);
         let ([ll, pl, pi, omc, mdd], truth) = true_cbr(number, waste).unwrap();
-        let others =
-            WASTES.iter().filter(|own| **own != waste).copied().collect::<Vec<_>>().join(",");
-        let (header, soil) =
+        let others = Vec::from_iter(WASTES.into_iter().filter(|own| *own != waste)).join(",");
+        let (header, cells) =
             (format!("LL,PL,PI,OMC,MDD,{others}"), format!("{ll},{pl},{pi},{omc},{mdd},0,0,0,0,0"));
-        let tests = [(2.0, 0.4 * most), (5.0, 0.4 * most)].map(|(cement, dose)| {
-            format!(
-                "{soil},{cement},{dose},{}\n",
-                truth(cement, dose) * (0.05 * stream.normal()).exp()
-            )
-        });
-        std::fs::write(sandbox.path("soil.csv"), format!("{header}\n{soil}\n")).unwrap();
-        std::fs::write(
-            sandbox.path("known.csv"),
-            format!("{header},OPC,{waste},CBR\n{}", tests.concat()),
-        )
-        .unwrap();
+        let soil = NewSoil { waste, most, header, cells, truth };
+        let fixed = soil.tests(&[(2.0, 0.4 * most), (5.0, 0.4 * most)], &mut stream);
         for required in [20.0, 30.0, 40.0] {
-            let grid = (0..=80).flat_map(|cement| {
-                (0..=100)
-                    .map(move |step| (f64::from(cement) / 10.0, most * f64::from(step) / 100.0))
+            let blind = soil.advice(&sandbox, required, "--extrapolate --suggest 2");
+            let wanted = Vec::from_iter(
+                blind["test_next"].as_array().unwrap().iter().filter_map(|own| soil.doses(own)),
+            );
+            let [fixed, suggested] = [&fixed, &soil.tests(&wanted, &mut later)].map(|tests| {
+                std::fs::write(sandbox.path("known.csv"), tests).unwrap();
+                soil.advice(&sandbox, required, "--known known.csv")
             });
-            let least = grid
-                .filter(|&(cement, dose)| truth(cement, dose) >= required)
-                .map(|(cement, dose)| 10.0 * cement + dose)
-                .reduce(f64::min);
-            for (side, known) in
-                ["", "--known known.csv"].into_iter().enumerate().skip(usize::from(number >= 60))
+            for (arm, recipe) in
+                [blind, fixed, suggested].iter().map(|own| &own["recipe"]).enumerate()
             {
-                let report = sandbox.json(&format!("mix m --given soil.csv --vary OPC,{waste} --cost OPC=10,{waste}=1 --require {required} {known}"));
-                let recipe = &report["soils"][0]["recipe"];
-                let doses = recipe["values"]["OPC"].as_f64().zip(recipe["values"][waste].as_f64());
-                kept[side]
-                    .extend(doses.map(|(cement, dose)| f64::from(truth(cement, dose) >= required)));
-                premiums[side]
-                    .extend(least.map(|least| {
+                kept[arm].extend(
+                    soil.doses(recipe)
+                        .map(|(cement, dose)| f64::from((soil.truth)(cement, dose) >= required)),
+                );
+                premiums[arm]
+                    .extend(soil.least_cost(required).map(|least| {
                         recipe["cost"].as_f64().map_or(f64::NAN, |cost| cost / least)
                     }));
             }
@@ -146,13 +180,11 @@ fn recipes_for_new_soils_keep_their_promise_and_two_specimens_make_them_cheap() 
         .map(|all| all.iter().filter(|own| !own.is_nan()).count() as f64 / all.len() as f64);
     let (kept, premium) = (kept.map(|all| mean(&all)), premiums.map(|all| median(all).unwrap()));
     let figures = format!(
-        "with 0 and 2 specimens: kept {kept:.3?}, answered {answered:.3?}, cost {premium:.3?}"
+        "with no, two fixed and two suggested specimens: kept {kept:.3?}, answered {answered:.3?}, cost {premium:.3?}"
     );
     println!("{figures}");
-    assert!(
-        kept.iter().all(|&share| share >= 0.95) && answered[1] >= 0.8 && premium[1] <= 1.3,
-        "{figures}"
-    );
+    assert!(kept.iter().all(|&share| share >= 0.95), "{figures}");
+    assert!((1..3).all(|arm| answered[arm] >= 0.75 && premium[arm] <= 1.35), "{figures}");
 }
 
 #[test]

@@ -6,20 +6,20 @@ use crate::models::{Member, Recipe, Value};
 /// Its name among the diagnostics, its model, its settings, and whether it learns the logarithm.
 pub(super) type Entry = (&'static str, &'static str, &'static str, bool);
 
-const BOOSTING: &str =
+const SHALLOW: &str =
     "n_estimators=400 learning_rate=0.05 max_depth=4 subsample=0.7 colsample_bynode=0.4";
-const SMOOTH: &str =
-    "embedding=0 activation=silu learning_rate=0.02 dropout=0 weight_decay=0.01 epochs=300";
+const DEEP: &str = "n_estimators=600 learning_rate=0.04 max_depth=6 subsample=0.6 colsample_bynode=0.25 min_child_weight=2";
 pub(super) const PORTFOLIO: &[Entry] = &[
     ("weight_ann", "ann", "", false),
-    ("weight_ann_log", "ann", "", true),
-    ("weight_smooth_ann_log", "ann", SMOOTH, true),
+    ("weight_ann_log", "ann", "hidden=64 learning_rate=0.01", true),
+    ("weight_fine_ann", "ann", "embedding=24", false),
     ("weight_soft_gbdt", "soft-gbdt", "", false),
     ("weight_gaussian_process", "gaussian-process", "subset=500", false),
     ("weight_gaussian_process_log", "gaussian-process", "subset=500", true),
-    ("weight_xgb", "xgb", BOOSTING, false),
-    ("weight_xgb_log", "xgb", BOOSTING, true),
-    ("weight_catb", "catb", "", false),
+    ("weight_xgb", "xgb", DEEP, false),
+    ("weight_xgb_log", "xgb", SHALLOW, true),
+    ("weight_catb", "catb", "depth=4 learning_rate=0.08", false),
+    ("weight_extra_trees", "extra-trees", "max_features=0.7", false),
     ("weight_ridge", "ridge", "", false),
     ("weight_symbolic", "symbolic", "evaluations=15000", false),
 ];
