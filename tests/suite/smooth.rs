@@ -7,6 +7,19 @@ use crate::tables::{
     dataset, diagnostic, fitted, from_law, gpu, held_out_rmse, predict, predict_at, unscreened,
 };
 
+/// Constant inputs change no distance, but take the kernel from its boxes to its full scan.
+#[test]
+fn neighbours_are_the_same_in_few_dimensions_and_in_many() {
+    let narrow = from_law(700, 3, |x, normal| x[0] + x[1] * x[2] + 0.1 * normal);
+    let mut wide = narrow.clone();
+    let constant =
+        subgrade::data::Column { values: vec![1.0; 700], ..narrow.inputs.columns[0].clone() };
+    wide.inputs.columns.extend(vec![constant; 20]);
+    let [few, many] = [narrow, wide]
+        .map(|data| predict(&fitted("knn", &data, 0..601, ""), &data, &Device::cpu()));
+    assert_eq!(few, many);
+}
+
 #[test]
 fn mars_needs_degree_two_for_a_product() {
     let data = from_law(300, 3, |x, noise| {

@@ -12,6 +12,9 @@ const RUNS: usize = 4;
 const BLOCK: usize = LANES * RUNS;
 /// Points in a box that is not halved.
 const LEAF: usize = 8 * BLOCK;
+/// With more the boxes exclude few points, so all are measured, for this many queries a load.
+const FEW_DIMENSIONS: usize = 16;
+const TOGETHER: usize = 4;
 
 struct Cell {
     /// Its blocks.
@@ -107,35 +110,70 @@ impl<'a> Boxes<'a> {
         sums
     }
 
-    /// Fills each of `found` with a list that holds its query's nearest. Several queries share
-    /// each load of the points, which pays where the boxes exclude little.
-    pub fn search<const N: usize>(&self, queries: [&[f64]; N], found: &mut [Vec<Neighbour>; N]) {
-        found.iter_mut().for_each(Vec::clear);
-        let across =
-            Vec::from_iter((0..self.probe.dimensions).map(|place| queries.map(|own| own[place])));
-        let (mut reaches, mut waiting) =
-            ([f64::INFINITY; N], vec![(self.cells.len() - 1, [0.0; N])]);
-        with_simd!(simd => while let Some((cell, gaps)) = waiting.pop() {
+    /// Adds a block's points that lie within `reach`, which falls as the list fills.
+    #[inline(always)]
+    fn collect<S: Simd>(
+        &self,
+        block: usize,
+        sums: [f64x8<S>; RUNS],
+        (found, reach): (&mut Vec<Neighbour>, &mut f64),
+    ) {
+        if sums[0].min(sums[1]).min(sums[2].min(sums[3])).simd_le(*reach).any_true() {
+            let distances =
+                [sums[0].to_array(), sums[1].to_array(), sums[2].to_array(), sums[3].to_array()];
+            let all = distances.as_flattened().iter().zip(&self.order[block * BLOCK..]);
+            found.extend(
+                all.filter(|(distance, _)| **distance <= *reach)
+                    .map(|(&distance, &point)| Neighbour { distance, point }),
+            );
+            if found.len() >= 2 * self.probe.count {
+                self.probe.shorten(found);
+                *reach = found[found.len() - 1].distance;
+            }
+        }
+    }
+
+    fn descend(&self, query: &[f64], found: &mut Vec<Neighbour>) {
+        let (mut reach, mut waiting) = (f64::INFINITY, vec![(self.cells.len() - 1, 0.0)]);
+        with_simd!(simd => while let Some((cell, gap)) = waiting.pop() {
             match self.cells[cell].halves {
-                _ if gaps.iter().zip(&reaches).all(|(gap, reach)| gap > reach) => {}
+                _ if gap > reach => {}
                 Some(halves) => {
-                    let [a, b] = halves.map(|half| (half, queries.map(|own| self.gap(half, own))));
-                    waiting.extend(if a.1[0] < b.1[0] { [b, a] } else { [a, b] });
+                    let [a, b] = [(halves[0], self.gap(halves[0], query)), (halves[1], self.gap(halves[1], query))];
+                    waiting.extend(if a.1 < b.1 { [b, a] } else { [a, b] });
                 }
                 None => for block in self.cells[cell].span.clone() {
-                    let all = self.measure(simd, block, &across);
-                    for ((sums, found), reach) in all.into_iter().zip(&mut *found).zip(&mut reaches) {
-                        if sums[0].min(sums[1]).min(sums[2].min(sums[3])).simd_le(*reach).any_true() {
-                            let distances = [sums[0].to_array(), sums[1].to_array(), sums[2].to_array(), sums[3].to_array()];
-                            let all = distances.as_flattened().iter().zip(&self.order[block * BLOCK..]);
-                            found.extend(all.filter(|(distance, _)| **distance <= *reach).map(|(&distance, &point)| Neighbour { distance, point }));
-                            if found.len() >= 2 * self.probe.count {
-                                self.probe.shorten(found);
-                                *reach = found[found.len() - 1].distance;
-                            }
-                        }
-                    }
+                    let [sums] = self.measure(simd, block, query.as_chunks().0);
+                    self.collect(block, sums, (found, &mut reach));
                 },
+            }
+        });
+    }
+
+    /// Fills a list per query, from `first` on, that holds its nearest.
+    pub fn search(&self, first: usize, lists: &mut [Vec<Neighbour>]) {
+        let (probe, last) = (self.probe, first + lists.len() - 1);
+        lists.iter_mut().for_each(Vec::clear);
+        if probe.dimensions <= FEW_DIMENSIONS {
+            return (first..)
+                .zip(lists)
+                .for_each(|(query, found)| self.descend(probe.query(query), found));
+        }
+        // `[group of queries, dimension]`. Every query meets a block while that is in the cache.
+        let across = |start: usize| {
+            (0..probe.dimensions).map(move |place| {
+                std::array::from_fn(|own| probe.query((start + own).min(last))[place])
+            })
+        };
+        let groups: Vec<[f64; TOGETHER]> =
+            (first..=last).step_by(TOGETHER).flat_map(across).collect();
+        let mut reaches = vec![f64::INFINITY; lists.len()];
+        with_simd!(simd => for block in 0..self.order.len().div_ceil(BLOCK) {
+            let mut each = lists.iter_mut().zip(&mut reaches);
+            for group in groups.chunks(probe.dimensions) {
+                for (sums, own) in self.measure(simd, block, group).into_iter().zip(&mut each) {
+                    self.collect(block, sums, own);
+                }
             }
         });
     }

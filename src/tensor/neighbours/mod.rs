@@ -14,8 +14,8 @@ use super::Device;
 use super::launch::Gpu;
 use crate::Result;
 
-/// With more, the boxes of the CPU kernel exclude few points.
-const FEW_DIMENSIONS: usize = 16;
+/// Queries that a thread takes at a time.
+const LOT: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
@@ -65,25 +65,6 @@ impl Probe<'_> {
         found.truncate(self.count);
     }
 
-    /// N queries at a time.
-    fn on_cpu<const N: usize, T: Send>(
-        &self,
-        visit: impl Fn(usize, &[Neighbour]) -> T + Sync,
-    ) -> Vec<T> {
-        let (boxes, count) = (cpu::Boxes::new(self), self.queries.len() / self.dimensions);
-        let some = |found: &mut [Vec<Neighbour>; N], first: usize| {
-            boxes
-                .search(std::array::from_fn(|own| self.query((first + own).min(count - 1))), found);
-            let one = |(query, found): (usize, &mut Vec<Neighbour>)| {
-                self.settle(found);
-                visit(query, found)
-            };
-            (first..count).zip(found).map(one).collect::<Vec<T>>()
-        };
-        let firsts = (0..count).into_par_iter().step_by(N).with_min_len(16 / N);
-        firsts.map_init(|| std::array::from_fn(|_| Vec::new()), some).flatten_iter().collect()
-    }
-
     /// The nearest in order, with their true distances.
     fn settle(&self, found: &mut Vec<Neighbour>) {
         self.shorten(found);
@@ -105,12 +86,17 @@ pub fn nearest<T: Send>(
         return gpu::nearest(&gpu, probes, &visit);
     }
     let answer = |(index, probe): (usize, &Probe)| {
-        let visit = |query: usize, found: &[Neighbour]| visit(index, query, found);
-        if probe.dimensions > FEW_DIMENSIONS {
-            probe.on_cpu::<4, T>(visit)
-        } else {
-            probe.on_cpu::<1, T>(visit)
-        }
+        let (boxes, count) = (cpu::Boxes::new(probe), probe.queries.len() / probe.dimensions);
+        let lot = |lists: &mut Vec<Vec<Neighbour>>, first: usize| {
+            lists.resize(LOT.min(count - first), Vec::new());
+            boxes.search(first, lists);
+            let one = |(query, found): (usize, &mut Vec<Neighbour>)| {
+                probe.settle(found);
+                visit(index, query, found)
+            };
+            (first..).zip(lists).map(one).collect::<Vec<T>>()
+        };
+        (0..count).into_par_iter().step_by(LOT).map_init(Vec::new, lot).flatten_iter().collect()
     };
     Ok(probes.par_iter().enumerate().map(answer).collect())
 }
