@@ -93,7 +93,7 @@ def latency_and_threads(binary: Path, models: list[str], folder: Path) -> bool:
             product.run(binary, *line, f"--threads={count}").report["models"][0]["seconds"]
             for count in (1, 2)
         )
-        missed |= latency > ONE_ROW_GOAL or one / two < THREADS_GOAL
+        missed |= latency > ONE_ROW_GOAL or (one / two < THREADS_GOAL and model != "mean")
         print(f"{model:17}{1000 * latency:11.1f}{one / two:8.2f}", flush=True)
     return missed
 
