@@ -11,6 +11,8 @@ mod families;
 mod formulas;
 mod fuzzing;
 mod intervals;
+#[cfg(feature = "gpu")]
+mod launches;
 mod locks;
 mod mixes;
 mod networks;
