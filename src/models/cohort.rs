@@ -152,15 +152,7 @@ impl Observer for [Arc<dyn Observer>; 2] {
     }
 }
 
-/// Answers requests with a function of one row, spread over threads.
-pub(super) fn row_by_row<M: Sync>(
-    requests: &[super::Request<M>],
-    at: impl Fn(&M, usize) -> f64 + Sync,
-) -> Vec<Vec<f64>> {
-    in_blocks(requests, |model, rows| rows.iter().map(|&row| at(model, row)).collect())
-}
-
-/// The same for a model that answers a few hundred rows at once.
+/// Predictions on the CPU, a few hundred rows to a task.
 pub(super) fn in_blocks<M: Sync>(
     requests: &[super::Request<M>],
     at: impl Fn(&M, &[usize]) -> Vec<f64> + Sync,

@@ -26,8 +26,8 @@ mod state;
 mod symbolic;
 mod trees;
 
+use cohort::in_blocks;
 pub use cohort::{Cohort, EpochReport, Member, Observer, Silent};
-use cohort::{in_blocks, row_by_row};
 pub use contract::{Description, Gradients, Model, Request};
 pub use kind::{Fitted, Kind};
 pub use out_of_fold::{fold_members, out_of_fold};

@@ -35,6 +35,11 @@ pub struct Chart {
     layout: Layout,
 }
 
+/// The width that the longest name takes beside an axis.
+fn margin(names: &[String]) -> usize {
+    7 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0)
+}
+
 impl Chart {
     pub fn new(plots: Vec<Plot>, [x, y]: [&str; 2], [width, height]: [f64; 2]) -> Self {
         let mut layout = Layout::auto_from_plots(&plots)
@@ -56,8 +61,7 @@ impl Chart {
     /// With a row per name, from the bottom up, at heights 1, 2 and so on.
     pub fn of_rows(plots: Vec<Plot>, names: Vec<String>, x: &str) -> Self {
         let rows = names.len() as f64;
-        let margin = 7 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
-        let x = shortened(x, (USUAL[0] as usize - margin) / 9);
+        let x = shortened(x, (USUAL[0] as usize - margin(&names)) / 9);
         Self::new(plots, [&x, ""], [USUAL[0], 110.0 + 24.0 * rows]).with(|layout| {
             layout.with_y_categories(names).with_y_axis_min(0.5).with_y_axis_max(rows + 0.5)
         })
@@ -83,8 +87,7 @@ impl Chart {
     /// A matrix with its first row on top, and names along both sides.
     pub fn matrix(names: &[String], values: &[Vec<f64>], colours: ColorMap, scale: &str) -> Self {
         let names: Vec<String> = names.iter().map(|name| short(name)).collect();
-        let margin = 7.0 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0) as f64;
-        let side = (20.0 * names.len() as f64).max(280.0) + margin;
+        let side = (20.0 * names.len() as f64).max(280.0) + margin(&names) as f64;
         let rows = Vec::from_iter(values.iter().rev().cloned());
         let upwards = names.iter().rev().cloned().collect();
         Self::grid(rows, [names, upwards], colours, ["", "", scale], [side + 110.0, side + 50.0])

@@ -293,7 +293,7 @@ impl Compute {
         let threads = self
             .threads
             .map_or(Ok(0), |threads| count("--threads", threads.get(), 1, MOST_THREADS))?;
-        // Once it has freed a large block, glibc keeps smaller ones, which halves the page faults.
+        // Once it has freed a large block, glibc keeps smaller ones, which saves page faults.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
         // Unoptimised dependencies have large frames.
         let pool =

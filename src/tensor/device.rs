@@ -129,9 +129,13 @@ impl Device {
                 })
             }
             DeviceChoice::Auto | DeviceChoice::Cpu => Ok(Self::cpu()),
-#[cfg(not(feature = "gpu"))]
-DeviceChoice::Gpu(_) => Err(Error::Usage("this build has no GPU code; build it without `--no-default-features`, or use --device cpu".into())),
-#[cfg(feature = "gpu")]
+            #[cfg(not(feature = "gpu"))]
+            DeviceChoice::Gpu(_) => Err(Error::Usage(
+                "this build has no GPU code; build it without `--no-default-features`, \
+                 or use --device cpu"
+                    .into(),
+            )),
+            #[cfg(feature = "gpu")]
             DeviceChoice::Gpu(index) => {
                 Ok(Self::on_gpu(index, Adapter::numbered(index)?.connection(Demands::Portable)?))
             }

@@ -109,14 +109,7 @@ fn values_and_interactions_equal_xgboosts() {
             .map(|text| serde_json::from_str::<Value>(text).unwrap());
     assert_eq!(cases.as_array().unwrap().len(), 3);
     for case in cases.as_array().unwrap() {
-        let data =
-            dataset(peers["tables"][case["table"].as_str().unwrap()].as_str().unwrap()).unwrap();
-        let settings: String = case["settings"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .map(|(key, value)| format!("{key}={value} "))
-            .collect();
+        let (data, settings) = crate::peers::table_and_settings(&peers, case);
         let (model, rows) = (
             fitted("xgb", &data, 0..160, &settings),
             data.inputs.select(&Vec::from_iter(182..190)),

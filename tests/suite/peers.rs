@@ -1,10 +1,21 @@
 //! Our models against what scikit-learn, XGBoost, R and Weka gave. `benches/oracle_models.py` writes the fixture.
 
 use serde_json::{Value, json};
+use subgrade::data::Dataset;
 use subgrade::models::{Fitted, Kind};
 use subgrade::tensor::Device;
 
 use crate::tables::{dataset, fit, gpu, member};
+
+/// Of a case whose table is in `fixture`.
+pub fn table_and_settings(fixture: &Value, case: &Value) -> (Dataset, String) {
+    let table = fixture["tables"][case["table"].as_str().unwrap()].as_str().unwrap();
+    let settings = case["settings"].as_object().unwrap().iter();
+    (
+        dataset(table).unwrap(),
+        settings.map(|(key, value)| format!("{key}={value} ").replace('"', "")).collect(),
+    )
+}
 
 /// Fits each of a model's cases on each device, checks its predictions, and hands it on.
 fn check(name: &str, inspect: impl Fn(&Value, &Fitted)) {
@@ -17,14 +28,7 @@ fn check(name: &str, inspect: impl Fn(&Value, &Fitted)) {
         .iter()
         .flat_map(|case| [Device::cpu()].into_iter().chain(gpu()).map(move |device| (case, device)))
     {
-        let data =
-            dataset(fixture["tables"][case["table"].as_str().unwrap()].as_str().unwrap()).unwrap();
-        let settings: String = case["settings"]
-            .as_object()
-            .unwrap()
-            .iter()
-            .map(|(key, value)| format!("{key}={value} ").replace('"', ""))
-            .collect();
+        let (data, settings) = table_and_settings(&fixture, case);
         let model = fit(kind, &data, &[member(kind, 0..train, &settings, 1)], &device).remove(0);
         inspect(case, &model);
         let found = model

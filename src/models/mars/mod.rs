@@ -192,7 +192,9 @@ impl Model for Mars {
     }
 
     fn predict(requests: &[Request<Self>], inputs: &Inputs, _: &Device) -> Result<Vec<Vec<f64>>> {
-        Ok(super::row_by_row(requests, |model, row| model.at(inputs, row)))
+        Ok(super::in_blocks(requests, |model, rows| {
+            rows.iter().map(|&row| model.at(inputs, row)).collect()
+        }))
     }
 
     fn parameters(&self) -> Option<usize> {
